@@ -1,0 +1,1 @@
+"""A supervisor for unattended Claude Code work. Every module is private: use the command."""

@@ -1,0 +1,5 @@
+"""`python -m loopwarden`."""
+
+from loopwarden.cli.main import main
+
+main()

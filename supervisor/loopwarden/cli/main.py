@@ -1,0 +1,77 @@
+"""The entry point. Commands are imported on use, so that the quick ones start quickly."""
+
+import importlib
+import os
+import sys
+
+import click
+
+from loopwarden.core.errors import BadInput
+from loopwarden.formats.text import printable_lines
+
+# Command name, and the module of this package that defines a function of that name.
+_COMMANDS = {
+    "init": "init",
+    "doctor": "doctor",
+    "demo": "demo",
+    "plan": "plan",
+    "run": "run",
+    "start": "run",
+    "stop": "control",
+    "pause": "control",
+    "resume": "control",
+    "add": "add",
+    "skip": "control",
+    "retry": "control",
+    "steer": "control",
+    "confirm": "control",
+    "status": "status",
+    "logs": "logs",
+    "report": "report",
+    "attach": "attach",
+    "advise": "advise",
+    "verdict": "verdict",
+    "checkpoint": "checkpoint",
+    "clean": "clean",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module = importlib.import_module(f"loopwarden.cli.{_COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name)
+        return command
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="loopwarden")
+def cli() -> None:
+    """Run a plan through Claude Code workers, and wake to checked commits.
+
+    \b
+    Example:
+      loopwarden init && loopwarden doctor && loopwarden run
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        cli(prog_name="loopwarden")
+    except BadInput as error:
+        _refuse(str(error))
+    except OSError as error:
+        place = f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, str | bytes) else ""
+        _refuse(f"{place}{error.strerror or error}. Check the path, its permissions and the free space.")
+
+
+def _refuse(message: str) -> None:
+    click.echo(f"loopwarden: {printable_lines(message)}", err=True)
+    sys.exit(2)

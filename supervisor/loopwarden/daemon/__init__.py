@@ -1,0 +1,1 @@
+"""The loop (input, decide, journal, act), recovery, wiring and shutdown."""

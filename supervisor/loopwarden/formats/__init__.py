@@ -1,0 +1,1 @@
+"""Pure translation between text and values."""

@@ -1,0 +1,1 @@
+"""One outside resource per module, and no policy."""

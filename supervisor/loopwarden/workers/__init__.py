@@ -1,0 +1,1 @@
+"""The Worker protocol and its drivers."""
