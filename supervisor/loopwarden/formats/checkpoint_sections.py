@@ -1,0 +1,142 @@
+"""Which section of a checkpoint each line belongs to, leaving out fences and the quoted request."""
+
+import re
+from dataclasses import dataclass
+
+_NAMES = {
+    "task": "task description|task|description|current task|goal|feature/bug|当前任务|任务描述",
+    "request": "original request|request|user request|原始请求",
+    "plan": "plan|implementation plan|processing steps|steps|计划",
+    "progress": "progress|进度",
+    "cases": "cases",
+    "done": "done|completed|completed steps|已完成",
+    "under_way": "in progress|under way|进行中",
+    "to_do": "to do|todo|remaining|remaining work|next steps|待做",
+    "state": "current state|state|status|current status|当前状态",
+    "decisions": "key decisions made|key decisions|decisions|decisions made|关键决策",
+    "files": "files modified|modified files|files changed|changed files|files|files touched|files created"
+    "|files created/modified|files modified/created|已修改的文件",
+    "other": "started|last updated|tuning target|logic summary|change log|test status|build status"
+    "|data source|output|validation",
+}
+_KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split("|")}
+_HEADING = re.compile(r" {0,3}(#{1,6})(?!#)\s*(.*)")
+_FENCE = re.compile(r"\s*(`{3,}|~{3,})(.*)")
+
+
+@dataclass(frozen=True)
+class Section:
+    """`kind` is empty under an unknown heading. `body` holds line numbers, counted from 0."""
+
+    kind: str
+    title: str
+    start: int
+    body: range
+
+
+@dataclass(frozen=True)
+class Outline:
+    lines: tuple[str, ...]
+    fenced: frozenset[int]
+    sections: tuple[Section, ...]
+
+    def prose(self, *kinds: str) -> list[list[str]]:
+        """The lines outside fences, for each section of these kinds."""
+        return [
+            [self.lines[at] for at in section.body if at not in self.fenced]
+            for section in self.sections
+            if section.kind in kinds
+        ]
+
+
+@dataclass(frozen=True)
+class _Heading:
+    at: int
+    level: int
+    title: str
+    kind: str
+
+
+def outline(text: str) -> Outline:
+    lines = tuple(text.split("\n"))
+    fenced = _fenced(lines)
+    headings = _outside_request(_headings(lines, fenced), lines, fenced)
+    kept: list[_Heading] = []
+    for heading in headings:
+        parent = kept[-1] if kept else None
+        # A step's own heading, and anything under it, stays inside Progress.
+        nested = parent and parent.kind and 1 < parent.level < heading.level
+        if not (parent and nested and (not heading.kind or parent.kind == "progress")):
+            kept.append(heading)
+    ends = [*(heading.at for heading in kept[1:]), len(lines)]
+    sections = (
+        Section(h.kind, h.title, h.at, range(h.at + 1, end)) for h, end in zip(kept, ends, strict=False)
+    )
+    return Outline(lines, fenced, tuple(sections))
+
+
+def _fenced(lines: tuple[str, ...]) -> frozenset[int]:
+    """A fence that never closes is plain text, so one slip does not hide the rest of the file."""
+    marks = [(at, found[1], not found[2].strip()) for at, line in enumerate(lines) if (found := _fence(line))]
+    longest = {"`": 0, "~": 0}
+    closes: set[int] = set()
+    for at, mark, bare in reversed(marks):
+        if longest[mark[0]] >= len(mark):
+            closes.add(at)
+        if bare:
+            longest[mark[0]] = max(longest[mark[0]], len(mark))
+    fenced: set[int] = set()
+    start, opener = 0, ""
+    for at, mark, bare in marks:
+        if opener and bare and mark.startswith(opener):
+            fenced.update(range(start, at + 1))
+            opener = ""
+        elif not opener and at in closes:
+            start, opener = at, mark
+    # A model sometimes wraps the whole file in one fence.
+    whole = all(at in fenced or not line.strip() for at, line in enumerate(lines))
+    return frozenset() if whole else frozenset(fenced)
+
+
+def _fence(line: str) -> re.Match[str] | None:
+    found = _FENCE.match(line)
+    return None if found and found[1][0] == "`" and "`" in found[2] else found
+
+
+def _headings(lines: tuple[str, ...], fenced: frozenset[int]) -> list[_Heading]:
+    free = [(at, line) for at, line in enumerate(lines) if at not in fenced and line.strip()]
+    marked = [
+        _Heading(at, len(found[1]), found[2].strip("# "), _kind(found[2]))
+        for at, line in free
+        if (found := _HEADING.match(line))
+    ]
+    if any(heading.kind for heading in marked):
+        return marked
+    # With no Markdown headings, a bold or underlined name on a line of its own is one.
+    plain = [
+        _Heading(at, 2, line, _kind(line)) for at, line in free if _kind(line) and line[:2] not in "- * "
+    ]
+    return sorted([*(h for h in marked if h.level == 1), *plain], key=lambda heading: heading.at)
+
+
+def _kind(title: str) -> str:
+    name = re.sub(r"\([^()]*\)|[^\w/ ]|[\d_]", " ", title[:200].lower())
+    return _KINDS.get(" ".join(name.split()).replace(" / ", "/").removesuffix(" so far"), "")
+
+
+def _outside_request(
+    headings: list[_Heading], lines: tuple[str, ...], fenced: frozenset[int]
+) -> list[_Heading]:
+    """A request pasted without a fence runs to the next known heading that does not come again."""
+    position = next((n for n, heading in enumerate(headings) if heading.kind == "request"), None)
+    if position is None:
+        return headings
+    request, rest = headings[position], headings[position + 1 :]
+    body = range(request.at + 1, rest[0].at if rest else len(lines))
+    written = [at for at in body if lines[at].strip()]
+    if written and all(at in fenced for at in written):
+        return headings
+    peers = [heading for heading in rest if heading.kind and heading.level <= max(request.level, 2)]
+    last = {heading.title.lower(): heading.at for heading in peers}
+    end = min(last.values(), default=len(lines))
+    return [heading for heading in headings if not request.at < heading.at < end]
