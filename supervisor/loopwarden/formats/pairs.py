@@ -1,0 +1,38 @@
+"""One line of `verdict --jsonl`: a finished task, its files, and the task that comes next."""
+
+import json
+from dataclasses import dataclass
+
+from loopwarden.core.errors import BadInput
+from loopwarden.core.relevance import Evidence
+
+_SHAPE = 'Give one object on each line: {"prev_text": "...", "prev_files": [], "next_text": "..."}.'
+
+
+@dataclass(frozen=True)
+class Pair:
+    evidence: Evidence
+    next_text: str
+
+
+def parse_pair(line: str, file: str, number: int) -> Pair:
+    """Other keys are ignored, so a labelled file can be piped in as it is."""
+
+    def refuse(problem: str) -> BadInput:
+        return BadInput(problem, _SHAPE, file=file, line=number)
+
+    try:
+        row = json.loads(line)
+    except (ValueError, RecursionError):
+        raise refuse("the line is not JSON") from None
+    if not isinstance(row, dict):
+        raise refuse("the line is not a JSON object")
+    for key in ("prev_text", "next_text"):
+        if not isinstance(row.get(key), str):
+            raise refuse(f"`{key}` is missing or is not text")
+    # Without the files every verdict would lean towards CLEAR, so a misspelt key must not pass.
+    files = row.get("prev_files")
+    if not isinstance(files, list) or not all(isinstance(path, str) for path in files):
+        raise refuse("`prev_files` is missing or is not a list of paths")
+    written = tuple(path.strip().replace("\\", "/").removeprefix("./") for path in files if path.strip())
+    return Pair(Evidence(row["prev_text"], written), row["next_text"])
