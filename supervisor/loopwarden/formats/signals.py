@@ -1,0 +1,108 @@
+"""The `<<<SIGNAL>>>` lines of the worker protocol: reading replies, and disarming look-alikes."""
+
+import re
+
+from loopwarden.core.events import Approved, Claim, ClearBlocked, ClearOk, Findings, Reply, Stuck
+
+_NAMES = (
+    "TASK-DONE|TASK-BLOCKED|CLEAR-OK|CLEAR-BLOCKED|CLEAR-SAFE|SAVE-CHECKPOINT|REVIEW-APPROVED|REVIEW-CHANGES"
+)
+_LINE = re.compile(rf"[\s*_`#]*<<<\s*({_NAMES.replace('-', '[-_ ]')}|END)\s*>>>[*_`]*(.*)", re.IGNORECASE)
+_END = re.compile(r"[*`]*<<<\s*END\s*>>>.*", re.IGNORECASE | re.DOTALL)
+_ANYWHERE = re.compile(rf"<<<({_NAMES})>>>")
+_OPENS_LINE = re.compile(r"(?:^|(?<=[\r\v\f\x85\u2028\u2029]))([ \t*_`#]*)(?=<<< *[A-Za-z])", re.MULTILINE)
+_FIELD = re.compile(r"[\s*_`-]*(summary|carryover|no[-_ ]change|missing|proposal)[*_`]*:(?:\*\*)?(.*)", re.I)
+_FENCE = re.compile(r"\s*(```|~~~)")
+_MARKER = re.compile(
+    r"\b(?:REFACTOR_BATCH_\w{1,20}_COMPLETE|ALL_TESTS_PASS|LINT_CLEAN|TYPE_CHECK_PASS)\b"
+    r"|(?i:\bcontext\b[^.\n%]{0,40}?\d{1,3} ?%|\b\d{1,3} ?% (?:of )?(?:my |the )?context\b)"
+)
+_FIELD_LIMIT = 4000
+
+
+def disarm(text: str) -> str:
+    """Text that can sit inside a prompt: none of its lines opens with a signal."""
+    return _OPENS_LINE.sub(r"\1\\", text)
+
+
+def signals_in(text: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(_ANYWHERE.findall(text)))
+
+
+def markers_in(text: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(_MARKER.findall(text)))[:10]
+
+
+def parse_reply(text: str) -> Reply | None:
+    """The last signal that the closing text gives in its own voice."""
+    lines = _own_lines(text)
+    for index in range(len(lines) - 1, -1, -1):
+        found = _LINE.fullmatch(lines[index])
+        if not found or found[1].upper() == "END":
+            continue
+        name, rest = re.sub("[_ ]", "-", found[1].upper()), found[2].strip(" \t*_`.:!")
+        bare = not _END.sub("", rest).strip() or _FIELD.match(rest)
+        # "<<<TASK-DONE>>> is what I will say later" is talk about the signal.
+        if not bare and name in ("TASK-DONE", "CLEAR-OK", "REVIEW-APPROVED"):
+            continue
+        body = _END.sub("", "\n".join([found[2].lstrip(" :"), *lines[index + 1 :]])).strip()
+        if reply := _reply(name, body):
+            return reply
+    return None
+
+
+def _own_lines(text: str) -> list[str]:
+    """Without quotations. A fence is one, unless it closes the text and opens with a signal."""
+    own: list[str] = []
+    fenced: list[str] | None = None
+    last_fence: list[str] = []
+    for line in text.splitlines():
+        if _FENCE.match(line) and line.count("```") < 2:
+            fenced, last_fence = ([], []) if fenced is None else (None, fenced)
+        elif fenced is not None:
+            fenced.append(line)
+        else:
+            own.append(line)
+            if line.strip():
+                last_fence = []
+    closing = [line for line in fenced or last_fence if line.strip()]
+    introduced = next((line for line in reversed(own) if line.strip()), "").rstrip(" *").endswith(":")
+    return own + closing if closing and _LINE.fullmatch(closing[0]) and not introduced else own
+
+
+def _reply(name: str, body: str) -> Reply | None:
+    fields = _fields(body)
+    match name:
+        case "TASK-DONE":
+            summary, no_change = (
+                " ".join(fields.get(key, ()))[:_FIELD_LIMIT] for key in ("summary", "nochange")
+            )
+            return Claim(summary, _items(fields.get("carryover", [])), no_change)
+        case "TASK-BLOCKED":
+            return Stuck(body[:_FIELD_LIMIT] or "the worker gave no reason")
+        case "CLEAR-OK":
+            return ClearOk()
+        case "CLEAR-BLOCKED":
+            return ClearBlocked(_items(fields.get("missing") or fields[""]))
+        case "REVIEW-APPROVED":
+            return Approved()
+        case "REVIEW-CHANGES":
+            return Findings(body[: 4 * _FIELD_LIMIT] or "The reviewer asked for changes and named none.")
+    return None
+
+
+def _fields(body: str) -> dict[str, list[str]]:
+    fields: dict[str, list[str]] = {"": []}
+    current = fields[""]
+    for line in body.splitlines():
+        if found := _FIELD.fullmatch(line):
+            current = fields.setdefault(re.sub("[-_ ]", "", found[1].lower()), [])
+            line = found[2]
+        value = re.sub(r"^[-*•]\s+", "", line.strip())
+        if value.lower().strip(".()") not in ("", "none", "n/a", "nothing", "-"):
+            current.append(value)
+    return fields
+
+
+def _items(values: list[str]) -> tuple[str, ...]:
+    return tuple(value[:500] for value in values[:20])

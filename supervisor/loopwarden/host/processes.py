@@ -1,0 +1,93 @@
+"""Finding and ending the processes that we started, by the tag in their environment and never by name."""
+
+import contextlib
+import os
+import secrets
+import time
+from dataclasses import dataclass
+
+import psutil
+
+_ROUNDS = 20
+
+
+@dataclass(frozen=True)
+class Tag:
+    """Marks one child of one run, or with no `child` all of them.
+
+    The run is in the variable's name, so that a supervisor that runs under another keeps both tags.
+    """
+
+    run: str
+    child: str = ""
+
+    @classmethod
+    def new(cls) -> "Tag":
+        return cls(secrets.token_hex(12))
+
+    def of(self, child: str) -> "Tag":
+        return Tag(self.run, child)
+
+    @property
+    def variable(self) -> str:
+        return f"LW_TAG_{self.run}"
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {self.variable: self.child or "run"}
+
+
+def tagged(tag: Tag) -> set[psutil.Process]:
+    """The live processes that carry the tag."""
+    found = set()
+    for pid in psutil.pids():
+        with contextlib.suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            value = process.environ().get(tag.variable)
+            if value is not None and tag.child in ("", value) and pid != os.getpid():
+                found.add(process)
+    return found
+
+
+def _family(process: psutil.Process) -> set[psutil.Process]:
+    try:
+        return {process, *process.children(recursive=True)}
+    except psutil.Error:
+        return set()
+
+
+def _alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def sweep(tag: Tag, *, keep: int = 0, grace: float = 1.0) -> int:
+    """End every process with the tag and its descendants, but for `keep` and its own. Returns the count.
+
+    psutil compares start times before it signals, so a reused pid is safe.
+    """
+    ended: set[psutil.Process] = set()
+    for round_ in range(_ROUNDS):
+        victims = tagged(tag)
+        if keep and any(victim.pid != keep for victim in victims):
+            with contextlib.suppress(psutil.Error):
+                victims -= _family(psutil.Process(keep))
+        victims = {member for victim in victims if victim.pid != keep for member in _family(victim)}
+        if not victims:
+            break
+        ended |= victims
+        # TERM first lets git drop its locks and claude finish its transcript; later rounds chase forks.
+        _signal(victims, kill=round_ > 0)
+        deadline = time.monotonic() + grace
+        while (victims := set(filter(_alive, victims))) and time.monotonic() < deadline:
+            time.sleep(0.01)
+        _signal(victims, kill=True)
+    return len(ended)
+
+
+def _signal(processes: set[psutil.Process], *, kill: bool) -> None:
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            process.kill() if kill else process.terminate()

@@ -1,0 +1,116 @@
+"""Turns a headless worker's records into events, and remembers what the turn's end depends on."""
+
+import time
+from datetime import datetime
+
+from loopwarden.core.events import Failure, Forged, Progressed, Retried, SelfCompacted, ToolDenied, ToolEnded
+from loopwarden.formats.failures import classify, kind_of
+from loopwarden.formats.signals import signals_in
+from loopwarden.formats.stream import Record, number, table, tables, text_of, words
+from loopwarden.workers.boundary import Boundary
+from loopwarden.workers.meter import Meter
+from loopwarden.workers.protocol import Ties
+
+
+class Observer:
+    def __init__(self, ties: Ties, meter: Meter) -> None:
+        self.boundary = Boundary(None, ties.emit)
+        self.session = ""
+        self.last_entry = ""
+        self.background: list[str] = []
+        self.closing_text = ""
+        self.compacted = False
+        self.compaction_error = ""
+        self._emit, self._meter = ties.emit, meter
+        self._error = ""
+        self._resets_at = 0.0
+        self._streaming: dict[str, Record] = {}
+        self._progress_at = 0.0
+
+    def begin(self, boundary: Boundary) -> None:
+        self.boundary = boundary
+        self.closing_text = self._error = self.compaction_error = ""
+        self._resets_at, self.compacted = 0.0, False
+
+    def observe(self, record: Record) -> None:
+        parent = words(record.get("parent_tool_use_id"))
+        match record.get("type"):
+            case "stream_event":
+                self._partial(table(record.get("event")), parent)
+            case "assistant":
+                self._assistant(record, parent)
+            case "user":
+                self._results(record, parent)
+            case "system":
+                self._system(record)
+            case "rate_limit_event":
+                info = table(record.get("rate_limit_info"))
+                self._resets_at = number(info.get("resetsAt")) if info.get("status") == "rejected" else 0.0
+
+    def failure(self, result: Record) -> Failure:
+        text = words(result.get("result")) or str(result.get("errors") or result.get("subtype"))
+        error = "prompt_too_long" if result.get("terminal_reason") == "prompt_too_long" else self._error
+        status = int(number(result.get("api_error_status")))
+        return classify(error, status, text, datetime.now().astimezone(), self._resets_at)
+
+    def _progress(self) -> None:
+        if time.monotonic() - self._progress_at > 0.25:
+            self._progress_at = time.monotonic()
+            self._emit(Progressed())
+
+    def _partial(self, event: Record, parent: str) -> None:
+        if event.get("type") == "ping":
+            return
+        self._progress()
+        if event.get("type") == "message_start":
+            self._streaming[parent] = table(event.get("message"))
+        elif event.get("type") == "message_delta" and (message := self._streaming.pop(parent, None)):
+            # Only this event has the final count of output tokens.
+            final = {name: count for name, count in table(event.get("usage")).items() if count}
+            self._meter.message(message | {"usage": table(message.get("usage")) | final}, main=not parent)
+
+    def _assistant(self, record: Record, parent: str) -> None:
+        message = table(record.get("message"))
+        text = text_of(message.get("content"))
+        self._progress()
+        self._meter.message(message, main=not parent)
+        if parent:
+            for signal in signals_in(text):
+                self._emit(Forged(signal, "a subagent's text"))
+        elif record.get("error") or message.get("model") == "<synthetic>":
+            self._error = words(record.get("error"))
+        else:
+            self.last_entry = words(record.get("uuid"))
+            calls_tool = any(block.get("type") == "tool_use" for block in tables(message.get("content")))
+            self.closing_text = "" if calls_tool else f"{self.closing_text}\n{text}".strip()[-100_000:]
+
+    def _results(self, record: Record, parent: str) -> None:
+        for block in tables(table(record.get("message")).get("content")):
+            # A refused call gets no after-tool hook of its own.
+            if block.get("is_error") and self.boundary.running.pop(words(block.get("tool_use_id")), None):
+                self._emit(ToolEnded(words(block.get("tool_use_id"))))
+        if not parent:
+            self.closing_text = ""
+
+    def _system(self, record: Record) -> None:
+        match record.get("subtype"):
+            case "init":
+                self.session = words(record.get("session_id"))
+            case "background_tasks_changed":
+                self.background = [words(task.get("task_id")) for task in tables(record.get("tasks"))]
+            case "permission_denied":
+                if call := self.boundary.running.get(words(record.get("tool_use_id"))):
+                    self._emit(ToolDenied(call.name, call.detail))
+            case "api_retry":
+                error, status = words(record.get("error")), int(number(record.get("error_status")))
+                kind = kind_of(error, status) if status else "overload"
+                detail = f"status {status}" if status else "no answer"
+                self._emit(Retried(kind, int(number(record.get("attempt"))), detail))
+            case "status" if record.get("compact_result") == "failed":
+                self.compaction_error = words(record.get("compact_error")) or "the CLI reported a failure"
+            case "compact_boundary":
+                self.compacted = True
+                self._meter.shrank()
+                details = table(record.get("compact_metadata"))
+                if details.get("trigger") != "manual":
+                    self._emit(SelfCompacted(int(number(details.get("pre_tokens")))))
