@@ -58,7 +58,7 @@ def compare(checkpoint: Checkpoint, changed: Iterable[str], root: str = "") -> D
     claimed: list[str] = []
     for entry in map(_composed, checkpoint.files):
         for claim in (entry,) if entry in files else _claims(entry):
-            hits = [claim] if claim in files else covered(claim, files, root)
+            hits = [claim] if claim in files and "?" not in claim else covered(claim, files, root)
             recorded.update(hits)
             if not hits:
                 claimed.append(claim)
@@ -92,6 +92,8 @@ def asks_for_verification(text: str) -> bool:
 
 
 def _claims(entry: str) -> tuple[str, ...]:
+    if "?" in entry:
+        return (entry,)
     return paths_in(entry if re.search(r"[`,]|\s\(", entry) else f"`{entry}`")
 
 

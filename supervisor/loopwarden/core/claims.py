@@ -42,6 +42,8 @@ def _paths(part: str) -> list[str]:
     # Code spans are set aside, so that a comma or a bracket inside one stays in the name.
     spans = _CODE.findall(part)
     part = _CODE.sub("\0", part.replace("\0", "")).strip("* ")
+    if part.startswith("_") and part.endswith("_"):
+        part = part.strip("_")
     if part.startswith("[") and part.endswith("]"):
         part = part[1:-1] if re.search(r"[./\0]", part) else ""
     if _NOTHING.fullmatch(part) and "\0" not in part:
@@ -52,13 +54,15 @@ def _paths(part: str) -> list[str]:
     if "{" in part:
         part = " ".join(", ".join(_expand(word)) for word in part.split())
     found: list[str] = []
-    for position, piece in enumerate(_SEPARATOR.split(part)):
-        piece = _COMMENT.split(_without_verb(piece.strip()), maxsplit=1)[0]
-        quoted = [spans[int(number)] for number in re.findall("\0(\\d+)\0", piece)]
-        names = [name for span in quoted for name in _expand(span)] if quoted else _bare(piece)
-        # After a comment, a single word is more likely prose or a symbol than a file.
-        described = position > 0 and _COMMENT.search(part[:_LONGEST]) is not None
-        found += [name for name in names if not described or _is_pathlike(name)]
+    described = False
+    for piece in _SEPARATOR.split(part):
+        head, *comment = _COMMENT.split(_without_verb(piece.strip()), maxsplit=1)
+        quoted = [spans[int(number)] for number in re.findall("\0(\\d+)\0", head)]
+        names = [name for span in quoted for name in _expand(span)] if quoted else _bare(head)
+        # Once a comment has begun, only a path that stands alone is another claim.
+        alone = len(head.split()) == 1
+        found += [name for name in names if not described or (alone and _is_pathlike(name))]
+        described = described or bool(comment)
     return [path for path in map(_tidy, found) if path]
 
 
@@ -91,7 +95,8 @@ def _is_pathlike(name: str) -> bool:
 
 def _tidy(name: str) -> str:
     name = name.strip()
-    if len(name) > _LONGEST or _NOTHING.fullmatch(name):
+    # "./" marks a real file whose name looks like a placeholder.
+    if len(name) > _LONGEST or (_NOTHING.fullmatch(name) and not re.match(r"\./[^*]", name)):
         return ""
     path = _LINE_NUMBER.sub("", name).replace("\\", "/")
     while path.startswith("./"):

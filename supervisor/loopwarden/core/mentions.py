@@ -50,7 +50,8 @@ _FENCE = re.compile(r"\s*(?:```|~~~)[^`]*$")
 _LABEL = re.compile(r"[\s>#*+_-]*(?:\[.\] )?[*_]*([A-Za-z][A-Za-z ()/]{1,24})[*_]*(?::[*_]*|$)")
 _LIST_LABEL = re.compile(r"(?:\w+ )?(?:files?|file\(s\))(?: .*)?|create|modify|edit|delete|test")
 _TRAILER_LABEL = re.compile(
-    r"verif\w+|run|commit|expected|requirements?|design|spec|refs?|references?|see(?: also)?|consumes|depends.*"
+    r"verif\w+|run|commit|expected|requirements?|design|spec|refs?|references?"
+    r"|see(?: also)?|consumes|depends.*"
 )
 _COMMAND = re.compile(r"`[!$]? ?[a-z.][\w./-]* [^`]*`")
 _POINTER = re.compile(

@@ -5,17 +5,24 @@ import re
 from loopwarden.core.kinship import words
 
 # Words that any task may hold, so sharing one shows nothing.
-_COMMON = """a about add after all also an and any app are as at be before build by call can change check code
-    commit containing create data do done each edit file fix for from function get has have if implement in into
-    is it main make must name new next no not of on one or pass print read remove return run set should so start
-    step task test text that the then this to up update use value verify when which with write you"""
+_COMMON = """
+    a about add after all also an and any app are as at be before build by call can change check code
+    commit containing create data do done each edit file fix for from function get has have if implement
+    in into is it main make must name new next no not of on one or pass print read remove return run set
+    should so start step task test text that the then this to up update use value verify when which with
+    write you
+"""
 COMMON_WORDS = frozenset(words(_COMMON))
 
-_LEAD = r"\A[\s#*>-]*(?:\[.\]\s*)?(?:(?:task|step)\s*)?(?:T?\d[\d.]*[:.)]?\s+)?(?:(?:please|now|ok|then|and),?\s+)*"
+_LEAD = (
+    r"\A[\s#*>-]*(?:\[.\]\s*)?(?:(?:task|step)\s*)?(?:T?\d[\d.]*[:.)]?\s+)?"
+    r"(?:(?:please|now|ok|then|and),?\s+)*"
+)
 _OBJECT = r"(?:that|those|it|them|(?:this|these)(?=\s*(?:$|[.,!?]|(?:too|again|to|in|into|with|for)\b)))"
 _LEANS = re.compile(
-    r"\bthe same (?:file|module|function|class|script|bug|error|test|change|fix|thing|place|way(?! as))s?\b"
-    r"|\bdo the same\b|\b(?:like|as) (?:before|earlier|last time)\b|\byour (?:version|fix|change|last|earlier)s?\b"
+    r"\bthe same (?:file|module|function|class|script|bug|error|test|change|fix|place|way(?! as))s?\b"
+    r"|\bdo the same\b"
+    r"|\b(?:like|as) (?:before|earlier|last time)\b|\byour (?:version|fix|change|last|earlier)s?\b"
     r"|\byou (?:just |already )?(?:wrote|made|added|created|changed|found|did|fixed|said|suggested)\b"
     r"|\b(?:we )?just (?:wrote|written|made|added|created|changed|did|fixed)\b"
     r"|\b(?:previous|preceding|prior|last|earlier) (?:task|change|fix|commit)s?\b"
@@ -25,7 +32,8 @@ _LEANS = re.compile(
 )
 _OPENS_LEANING = re.compile(
     rf"{_LEAD}(?P<phrase>(?:actually|instead|also|no,|oops|continue|keep going|try again|same for)(?!\w)"
-    rf"|(?:that|it|those)\b|(?!(?:verify|check|ensure|confirm|assert|test|note|document) that\b)\w+ {_OBJECT}\b)",
+    r"|(?:that|it|those)\b"
+    rf"|(?!(?:verify|check|ensure|confirm|assert|test|note|document) that\b)\w+ {_OBJECT}\b)",
     re.IGNORECASE | re.MULTILINE,
 )
 # "that file" points back only when the task has named no file that it could point at.

@@ -81,7 +81,7 @@ def judge(evidence: Evidence, next_text: str, *, depends: bool = False) -> Judge
     hints = list(_hints(evidence, before, task, own, written))
     if not ties and len(threads) == 1 and evidence.percent >= LONG_PERCENT:
         kept = _keep([*threads, *hints])
-        why = f"The context is {evidence.percent}% full and finished, with one thread left: {threads[0].clause}."
+        why = f"The context is {evidence.percent}% full, with one thread left: {threads[0].clause}."
         return Judgement("COMPACT", why, (threads[0].carry,), kept.files, kept.score)
     signs = [*ties, *threads, *hints]
     score = sum(sign.weight for sign in signs)
@@ -90,7 +90,7 @@ def judge(evidence: Evidence, next_text: str, *, depends: bool = False) -> Judge
 
 def _keep(signs: list[_Sign]) -> Judgement:
     signs = sorted(signs, key=lambda sign: -sign.weight)
-    told = [sign.clause for sign in signs if sign.clause][: 1 if signs[0].weight >= _THREAD else 2]
+    told = [sign.clause for sign in signs if sign.clause][: 1 if signs[0].weight >= 1 else 2]
     why = ", and ".join(told)
     files = tuple(dict.fromkeys(file for sign in signs for file in sign.files))
     return Judgement("KEEP", f"{why[0].upper()}{why[1:]}.", (), files, sum(sign.weight for sign in signs))
@@ -190,21 +190,38 @@ def _hints(
         else:
             yield _Sign(1, "the next task names no file to change, so an overlap cannot be ruled out")
     elif not task.declared:
-        long = len(task.prose.split()) > _BRIEF_WORDS
-        yield _Sign(_FAIR if long else _FAINT, "the next task may change files that it does not name")
+        yield _Sign(
+            _FAINT if _is_brief(task) else _FAIR, "the next task may change files that it does not name"
+        )
 
-    # The previous task shows how much this plan leaves unsaid: wiring, registries, changelogs.
+    yield from _unannounced(evidence, before, task)
+    for sign in _closeness(evidence, before, task, own, written):
+        # A task that lists its files has mostly said what it will touch.
+        yield _Sign(sign.weight / 2 if task.declared else sign.weight, sign.clause, sign.files)
+
+
+def _is_brief(task: Mentions) -> bool:
+    return len(task.prose.split()) <= _BRIEF_WORDS
+
+
+def _unannounced(evidence: Evidence, before: Mentions, task: Mentions) -> Iterator[_Sign]:
+    """A file that one task changed without naming it may be wiring, which the next one needs as well."""
     kinds = {is_prose(path) for path in task.targets}
     unnamed = [
         file
         for file in evidence.written
         if is_prose(file) in kinds and not any(denotes(path, file) for path in before.paths)
     ]
-    if unnamed:
-        yield _Sign(_FAIR, f"the previous task changed {_some(unnamed)} without saying so", unnamed)
-    for sign in _closeness(evidence, before, task, own, written):
-        # A task that lists its files has mostly said what it will touch.
-        yield _Sign(sign.weight / 2 if task.declared else sign.weight, sign.clause, sign.files)
+    # Wiring sits beside or above what it wires. A test belongs to its own task.
+    wiring = [
+        file
+        for file in unnamed
+        if not is_test(file)
+        and any(f"/{folder_of(file)}/".replace("//", "/") in f"/{path}" for path in task.targets)
+    ]
+    if files := wiring or unnamed:
+        clause = f"the previous task changed {_some(files)} without saying so"
+        yield _Sign(_FAIR if wiring else _FAINT, clause, files)
 
 
 def _closeness(
@@ -212,15 +229,21 @@ def _closeness(
 ) -> Iterator[_Sign]:
     if passing := [file for file, role in written.items() if role is Role.INCIDENTAL]:
         yield _Sign(_STRONG, f"a command or sample in the next task uses {_some(passing)}", passing)
+    # The longer a task is, the likelier it shares a word by chance; its title is still to the point.
+    brief = _is_brief(task)
     if spoken := _spoken_of(evidence.written, own):
-        yield _Sign(_STRONG, f"the next task speaks of what {_some(spoken)} is about", spoken)
+        titled = _spoken_of(spoken, own.partition("\n")[0])
+        weight = _STRONG if brief else _FAIR if titled else _FAINT
+        yield _Sign(weight, f"the next task speaks of the subject of {_some(spoken)}", spoken)
     if names := sorted(phrasing.identifiers(before.prose) & phrasing.identifiers(own)):
-        yield _Sign(_STRONG, f"both tasks mention {_some(names)}")
+        weight = _STRONG if brief else _FAIR if len(names) > 2 else _FAINT
+        yield _Sign(weight, f"both tasks mention {_some(names)}")
     # The plan's path may not be the one that the file was given.
-    earlier = {name_of(path) for path in (*before.targets, *evidence.written) if not is_common(path)}
-    earlier |= set(before.targets)
-    if again := [path for path in task.targets if path in earlier or name_of(path) in earlier]:
-        yield _Sign(_STRONG, f"both tasks name {_some([name_of(path) for path in again])}")
+    basenames = {name_of(path) for path in task.targets if not is_common(path)}
+    if namesakes := [file for file in evidence.written if name_of(file) in basenames]:
+        yield _Sign(_STRONG, f"the next task names a namesake of {_some(namesakes)}", namesakes)
+    elif again := sorted(set(task.targets) & set(before.targets)):
+        yield _Sign(_FAINT, f"both tasks name {_some(again)}")
     folders = [
         path.strip("/") for path, role in task.paths.items() if role >= Role.TARGET and not is_file(path)
     ]

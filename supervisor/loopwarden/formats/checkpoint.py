@@ -24,8 +24,8 @@ _PLACEHOLDER = re.compile(
     r"(?:step \d+:?\s*)?(?:\[[^\[\]]*\]:?\s*){0,2}[\W_]*|\W*(?:none|n/a)(?: yet)?\W*", re.I
 )
 _NOT_A_CHANGE = re.compile(
-    r"[^\w(]*\(?(?:(?:planned|pending|to ?do|not (?:yet|started|changed|modified)(?: \w+)?|unchanged|no changes?"
-    r"|read[- ]only|reverted)\s*(?:$|[:(),;—]|- )|(?:will|to be) )",
+    r"[^\w(]*\(?(?:(?:planned|pending|to ?do|not (?:yet|started|changed|modified)(?: \w+)?|unchanged"
+    r"|no changes?|read[- ]only|reverted)\s*(?:$|[:(),;—]|- )|(?:will|to be) )",
     re.IGNORECASE,
 )
 _MARKS = {"✅": "done", "✔": "done", "✓": "done", "🔄": "under_way", "❌": "failed", "⏳": "to_do"}
@@ -117,10 +117,10 @@ def _one_line(text: str) -> str:
 
 def _spelt(file: str) -> str:
     """A name that a cell cannot hold becomes a pattern that still matches it."""
-    name = "".join(char if char.isprintable() and char not in "`|\\<{" else "?" for char in file)
+    name = "".join(char if char.isprintable() and char not in "`|\\<{*" else "?" for char in file)
     if paths_in(f"`{name}`") == (name,):
         return name
-    name = re.sub(r"[\s:#\[]", "?", name)
+    name = re.sub(r"[\s:#\[\]]", "?", name)
     return name if paths_in(f"`{name}`") == (name,) else f"./{name}"
 
 

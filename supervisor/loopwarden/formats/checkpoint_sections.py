@@ -78,6 +78,9 @@ def outline(text: str) -> Outline:
 def _fenced(lines: tuple[str, ...]) -> frozenset[int]:
     """A fence that never closes is plain text, so one slip does not hide the rest of the file."""
     marks = [(at, found[1], not found[2].strip()) for at, line in enumerate(lines) if (found := _fence(line))]
+    # A model sometimes wraps the whole file in a fence.
+    if marks and not "".join(lines[: marks[0][0]]).strip():
+        del marks[0]
     longest = {"`": 0, "~": 0}
     closes: set[int] = set()
     for at, mark, bare in reversed(marks):
@@ -93,9 +96,7 @@ def _fenced(lines: tuple[str, ...]) -> frozenset[int]:
             opener = ""
         elif not opener and at in closes:
             start, opener = at, mark
-    # A model sometimes wraps the whole file in one fence.
-    whole = all(at in fenced or not line.strip() for at, line in enumerate(lines))
-    return frozenset() if whole else frozenset(fenced)
+    return frozenset(fenced)
 
 
 def _fence(line: str) -> re.Match[str] | None:

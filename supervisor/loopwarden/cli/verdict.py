@@ -1,0 +1,181 @@
+"""`loopwarden verdict`: the relevance check for two tasks, a stream of pairs, or a person's own session."""
+
+import io
+import json
+import sys
+from dataclasses import asdict, replace
+from datetime import datetime
+from pathlib import Path
+
+import click
+
+from loopwarden.cli.checkpoint import unused_name
+from loopwarden.cli.session import ASSUMED_WINDOW, as_text, load_session
+from loopwarden.core.advisor import percent_of
+from loopwarden.core.errors import BadInput
+from loopwarden.core.relevance import Evidence, Judgement, judge
+from loopwarden.formats.pairs import parse_pair
+from loopwarden.formats.text import printable, printable_lines
+from loopwarden.formats.transcript import Session
+from loopwarden.host.changes import changed_files, is_repository
+
+_HANDOFF_TITLE = "# Handoff"
+
+
+@click.command()
+@click.option("--next", "next_text", metavar="TEXT", help="The task that comes next.")
+@click.option("--prev", metavar="TEXT", help="The task that was just finished.")
+@click.option(
+    "--prev-file", "written", metavar="PATH", multiple=True, help="A file that it changed; repeatable."
+)
+@click.option("--read", metavar="PATH", multiple=True, help="A file that it only read; repeatable.")
+@click.option(
+    "--symbol", "symbols", metavar="NAME", multiple=True, help="A name that it defined; repeatable."
+)
+@click.option("--unsaved", metavar="TEXT", multiple=True, help="Something held nowhere on disk; repeatable.")
+@click.option("--pct", type=click.IntRange(0, 100), metavar="N", help="How full the context is.")
+@click.option("--depends", is_flag=True, help="The next task depends on the previous one.")
+@click.option("--transcript", metavar="FILE", help="Take the evidence from this Claude Code transcript.")
+@click.option(
+    "--max", "window", type=click.IntRange(min=1), metavar="TOKENS", help="The transcript's window."
+)
+@click.option(
+    "--handoff", type=click.Path(path_type=Path, dir_okay=False), help="Where to write the handoff."
+)
+@click.option("--jsonl", is_flag=True, help="Judge a pair from each line of stdin.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def verdict(
+    next_text: str | None,
+    prev: str | None,
+    written: tuple[str, ...],
+    read: tuple[str, ...],
+    symbols: tuple[str, ...],
+    unsaved: tuple[str, ...],
+    pct: int | None,
+    depends: bool,
+    transcript: str | None,
+    window: int | None,
+    handoff: Path | None,
+    jsonl: bool,
+    as_json: bool,
+) -> None:
+    """Say whether a context still serves the next task: KEEP, COMPACT or CLEAR.
+
+    With --transcript, any verdict but KEEP writes a handoff file and prints what to run. With --jsonl, each
+    line holds prev_text, prev_files and next_text.
+
+    \b
+    Example:
+      loopwarden verdict --prev "Add login" --prev-file src/auth.py --next "Test src/auth.py"
+      loopwarden verdict --transcript session.jsonl --next "Write a LICENSE file"
+      loopwarden verdict --jsonl < pairs.jsonl
+    """
+    described = bool(prev or written or read or symbols)
+    if jsonl:
+        if described or any((next_text, unsaved, pct, depends, transcript, window, handoff)):
+            raise BadInput("--jsonl takes everything from stdin", "Leave out the other options.")
+        _judge_lines()
+        return
+    if not next_text or not next_text.strip():
+        raise BadInput("the next task is missing", 'Give --next "TEXT", or --jsonl.')
+    if described == (transcript is not None):
+        raise BadInput(
+            "one account of the earlier work is needed", "Give --prev and --prev-file, or --transcript."
+        )
+    if transcript is None:
+        if window or handoff:
+            raise BadInput(
+                "--max and --handoff belong to a transcript", "Add --transcript, or leave them out."
+            )
+        evidence = Evidence(prev or "", _relative(written), _relative(read), symbols, unsaved, pct or 0)
+        _print(judge(evidence, next_text, depends=depends), {}, as_json)
+        return
+    session = load_session(transcript)
+    if not session.messages:
+        raise BadInput(
+            "the transcript holds no message", "Give the file of a session in use.", file=transcript
+        )
+    evidence = _evidence(session, next_text, window or ASSUMED_WINDOW)
+    evidence = replace(
+        evidence, unsaved=unsaved + evidence.unsaved, percent=evidence.percent if pct is None else pct
+    )
+    judgement = judge(evidence, next_text, depends=depends)
+    steps = {} if judgement.verdict == "KEEP" else _hand_off(session, judgement, next_text, handoff)
+    _print(judgement, steps, as_json)
+
+
+def _relative(paths: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(path.removeprefix(f"{Path.cwd()}/").removeprefix("./") for path in paths)
+
+
+def _judge_lines() -> None:
+    raw = sys.stdin.buffer if sys.stdin else None
+    if not isinstance(raw, io.BufferedReader):
+        raise BadInput("stdin is closed", "Pipe the pairs in.")
+    for number, line in enumerate(as_text(raw), 1):
+        if line.strip():
+            pair = parse_pair(line, "stdin", number)
+            judgement = judge(pair.evidence, pair.next_text)
+            click.echo(json.dumps({"verdict": judgement.verdict, "why": judgement.why}))
+
+
+def _evidence(session: Session, next_text: str, window: int) -> Evidence:
+    # The person may have committed in another terminal, so git is believed over the transcript.
+    folder = Path(session.cwd.replace("\0", ""))
+    if is_repository(folder):
+        ours = {*session.written, *session.uncommitted}
+        uncommitted = tuple(file for file in changed_files(folder) if file in ours)
+    else:
+        uncommitted = session.uncommitted if session.in_git else ()
+    return Evidence(
+        text="\n".join(prompt for prompt in session.prompts if prompt.strip() != next_text.strip()),
+        written=session.written,
+        read=session.read,
+        symbols=session.symbols,
+        unsaved=(*(f"uncommitted {file}" for file in uncommitted), *session.unfinished),
+        percent=min(100, percent_of(session.tokens, window)),
+        finished=not session.unfinished,
+    )
+
+
+def _hand_off(session: Session, judgement: Judgement, next_text: str, path: Path | None) -> dict[str, str]:
+    if path is None:
+        path = unused_name(Path(f".checkpoints/handoff-{datetime.now():%Y%m%d-%H%M%S}.md"))
+    elif path.is_file() and path.stat().st_size and not path.read_bytes().startswith(_HANDOFF_TITLE.encode()):
+        raise BadInput("this file exists and is no handoff", "Give --handoff another path.", file=str(path))
+    sections = {
+        "Next task": _quoted(next_text),
+        f"Context check: {judgement.verdict}": judgement.why,
+        "Carry over": _listed(judgement.carry),
+        "Files written": _listed(session.written),
+        "Last requests": "\n\n".join(map(_quoted, session.prompts)),
+        "Last reply": _quoted(session.last_reply),
+    }
+    text = "".join(f"\n## {title}\n{body}\n" for title, body in sections.items() if body)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(printable_lines(f"{_HANDOFF_TITLE}\n{text}"), encoding="utf-8")
+    keep = f"/compact Keep what concerns {', '.join(judgement.carry)}; drop the rest."
+    return {"handoff": str(path), "command": "/clear" if judgement.verdict == "CLEAR" else keep}
+
+
+def _quoted(text: str) -> str:
+    return "\n".join(f"> {line}" for line in text.splitlines())
+
+
+def _listed(items: tuple[str, ...]) -> str:
+    return "\n".join(f"- {printable(item)}" for item in items)
+
+
+def _print(judgement: Judgement, steps: dict[str, str], as_json: bool) -> None:
+    if as_json:
+        click.echo(json.dumps(asdict(judgement) | steps))
+        return
+    lines = [f"Context check: {judgement.verdict}", f"Why: {judgement.why}"]
+    if judgement.carry:
+        lines.append(f"Carry: {', '.join(judgement.carry)}")
+    if steps:
+        lines += [
+            f"Handoff written to {steps['handoff']}. Your session is unchanged; only you can reset it.",
+            f"Run this in Claude Code, then ask again: {steps['command']}",
+        ]
+    click.echo("\n".join(map(printable, lines)))
