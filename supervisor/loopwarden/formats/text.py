@@ -28,7 +28,11 @@ def sniff(data: bytes) -> tuple[str, int]:
     try:
         data.decode("utf-8")
     except UnicodeDecodeError:
-        return "cp1252", 0
+        # Damaged UTF-8 read as cp1252 would silently change every other letter outside ASCII.
+        sound = data.decode("utf-8", "ignore")
+        letters = len(sound) - len(sound.encode("ascii", "ignore"))
+        if letters < len(data.decode("utf-8", "replace")) - len(sound):
+            return "cp1252", 0
     return "utf-8", 0
 
 
@@ -38,7 +42,7 @@ def decode(data: bytes, file: str) -> str:
     try:
         text = data[skip:].decode(encoding)
     except UnicodeDecodeError as error:
-        line = data[: skip + error.start].count(b"\n") + 1
+        line = data[skip : skip + error.start].decode(encoding, "replace").count("\n") + 1
         raise BadInput("the text cannot be decoded", "Save it as UTF-8.", file=file, line=line) from None
     if "\x00" in text:
         line = text.count("\n", 0, text.index("\x00")) + 1

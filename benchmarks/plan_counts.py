@@ -1,0 +1,78 @@
+"""Score the plan reader on a folder of plans, or time it on generated ones.
+
+    python benchmarks/plan_counts.py FOLDER [EXPECTED.tsv]
+    python benchmarks/plan_counts.py --speed
+
+The table needs the columns file, units_total, units_open and confidence. A refused file counts as no
+tasks. The exit code is 1 if a row of high confidence differs.
+"""
+
+import argparse
+import csv
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+from loopwarden.core.errors import BadInput
+from loopwarden.formats.plan import parse_plan
+
+SHAPES = {
+    "checklist": "- [ ] Mend shelf number {n}\n",
+    "numbered, with fields": "- [ ] Task {n}: Mend shelf {n}\n  - Files: `shelf{n}.py`\n  - Check: `make`\n",
+    "dependencies": "- [ ] T{n} Mend a shelf [depends:T{previous}]\n",
+    "sections": "### Task {n}: Mend shelf {n}\n\n- [ ] Write the test\n- [ ] Make it pass\n\n",
+}
+
+
+def score(folder: Path, table: Path) -> bool:
+    rows, matches = Counter[str](), Counter[str]()
+    with table.open(encoding="utf-8", newline="") as opened:
+        for row in csv.DictReader(opened, delimiter="\t", quoting=csv.QUOTE_NONE):
+            note = ""
+            try:
+                tasks = parse_plan((folder / row["file"]).read_bytes(), row["file"]).tasks
+            except BadInput as error:
+                tasks, note = (), f" (refused: {error.problem})"
+            found = len(tasks), sum(task.state == "open" for task in tasks)
+            wanted = int(row["units_total"]), int(row["units_open"])
+            rows[row["confidence"]] += 1
+            matches[row["confidence"]] += found == wanted
+            if found != wanted:
+                print(f"{row['confidence']:7}{row['file']}: (total, open) is {found}, not {wanted}{note}")
+    for confidence, count in rows.items():
+        print(f"{confidence}: {matches[confidence]} of {count} match")
+    return matches["high"] == rows["high"]
+
+
+def speed() -> None:
+    for name, shape in SHAPES.items():
+        figures = []
+        for count in (1_000, 10_000):
+            data = "".join(shape.format(n=n + 2, previous=n + 1) for n in range(count)).encode()
+            figures.append(f"{count:,} tasks {min(_seconds(data) for _ in range(5)):.2f} s")
+        print(f"{name:24}{', '.join(figures)}")
+
+
+def _seconds(data: bytes) -> float:
+    start = time.process_time()
+    parse_plan(data, "plan.md")
+    return time.process_time() - start
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path, nargs="?")
+    parser.add_argument("expected", type=Path, nargs="?", help="default: FOLDER/expected.tsv")
+    parser.add_argument("--speed", action="store_true", help="print processor time, the best of five")
+    options = parser.parse_args()
+    if options.speed:
+        speed()
+        return 0
+    if not options.folder:
+        parser.error("give a folder or --speed")
+    return 0 if score(options.folder, options.expected or options.folder / "expected.tsv") else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

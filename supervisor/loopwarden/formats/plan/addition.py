@@ -1,0 +1,141 @@
+"""The bytes that add one task to a plan, in the plan's own dialect."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from loopwarden.core.errors import BadInput
+from loopwarden.core.plan import Plan
+from loopwarden.formats.plan.labels import Label
+from loopwarden.formats.plan.outline import read_outline
+from loopwarden.formats.plan.prd import find_stories, is_json, priority_of
+from loopwarden.formats.plan.reader import parse_plan
+from loopwarden.formats.plan.source import Source
+from loopwarden.formats.plan.survey import Survey, survey
+
+_LAST_NUMBER = re.compile(r"(.*?)(\d{1,9})[a-z]?")
+_OPENS_BLOCK = re.compile(r"```|~~~|<!--")
+
+
+def new_task_text(data: bytes, file: str, text: str) -> tuple[int, bytes]:
+    """Where to insert which bytes, so that the plan gains one open task and loses nothing.
+
+    For Markdown the place is always the end of the file. Each wording is tried by reading the result.
+    """
+    text = text.replace("\r\n", "\n").replace("\r", "\n").strip()
+    if not text or "\x00" in text:
+        raise BadInput("the new task has no readable text", "Say what to do.")
+    source = Source(data, file)
+    before = parse_plan(data, file, allow_empty=True) if source.text.strip() else Plan()
+    if is_json(source) and source.text.strip():
+        offset, wordings = _story(source, before, text)
+    elif is_json(source):
+        story = {"id": "US-001", **_story_fields(text), "priority": 1, "passes": False}
+        offset, wordings = len(data), iter([json.dumps({"userStories": [story]}, indent=2) + "\n"])
+    else:
+        offset, wordings = len(data), _markdown(survey(read_outline(source)), text)
+    for wording in wordings:
+        try:
+            added = source.encode(wording.replace("\n", source.line_end))
+        except UnicodeEncodeError:
+            problem = f"the new task cannot be written in this plan's encoding ({source.encoding})"
+            raise BadInput(problem, "Save the plan as UTF-8.", file=file) from None
+        if _gains_one(before, parse_plan(data[:offset] + added + data[offset:], file, allow_empty=True)):
+            return offset, added
+    raise BadInput("a task cannot be added without changing another", "Add it in an editor.", file=file)
+
+
+def _gains_one(before: Plan, after: Plan) -> bool:
+    old, new = (
+        Counter((task.title, task.digest, task.state) for task in each.tasks) for each in (before, after)
+    )
+    return not old - new and [state for _, _, state in (new - old).elements()] == ["open"]
+
+
+def _next_id(name: str, used: set[str]) -> str:
+    found = _LAST_NUMBER.fullmatch(name)
+    if not found:
+        return ""
+    number = int(found[2]) + 1
+    while (name := f"{found[1]}{number:0{len(found[2])}}") in used:
+        number += 1
+    return name
+
+
+def _markdown(found: Survey, text: str) -> Iterator[str]:
+    outline = found.outline
+    lead = "\n" if outline.source.lines[-1] else ""
+    lead += f"{outline.unclosed[1]}\n" if outline.unclosed else ""
+    # Under a new heading, a task escapes whatever the last section was about.
+    escapes = ["", "\n## Added tasks\n\n", "\n# Added tasks\n\n"]
+    for title, body in _forms(text):
+        for escape in escapes:
+            yield lead + escape + _task(found, title, body, bool(escape))
+    # A numbered task can change how the boxes around it are read; a plain one is the last resort.
+    for title, body in _forms(text):
+        for escape in escapes[1:]:
+            yield f"{lead}{escape}- [ ] {title}\n{body}"
+
+
+def _forms(text: str) -> Iterator[tuple[str, str]]:
+    """The text as a title and an indented body; then quoted whole, for text that reads as markup."""
+    first, *rest = text.split("\n")
+    if not _OPENS_BLOCK.search(text):
+        yield first, _indented(rest)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    quoted = _indented([fence, first, *rest, fence])
+    yield " ".join(re.findall(r"\w+", first)[:12]).capitalize() or "Added task", quoted
+    yield "Added task", quoted
+
+
+def _indented(lines: list[str]) -> str:
+    return "".join(f"  {line}\n" if line.strip() else "\n" for line in lines)
+
+
+def _task(found: Survey, title: str, body: str, under_new_heading: bool) -> str:
+    work = [entry for entry in found.entries if entry.role in ("plain", "tasks", "review")]
+    bullet = work[-1].item.bullet if work and work[-1].item.bullet in ("*", "+") else "-"
+    used = {label.id for label in found.labels.values() if label.word}
+    used |= {entry.label.id for entry in found.entries}
+    if found.tasks:
+        last = found.tasks[-1]
+        label = found.labels[last]
+        name = _prefix(label, used | {found.labels[each].id for each in found.tasks}) or "Task: "
+        gap = "" if under_new_heading else "\n"
+        return f"{gap}{'#' * last.level} {name}{title}\n\n{bullet} [ ] {title}\n{body}"
+    name = _prefix(work[-1].label, used) if work and work[-1].label.numbered else ""
+    return f"{bullet} [ ] {name}{title}\n{body}"
+
+
+def _prefix(last: Label, used: set[str]) -> str:
+    """The id after `last`, written as `last` is."""
+    name = _next_id(last.id, used)
+    if not name:
+        return ""
+    if last.word:
+        return f"{last.word} {name}: "
+    return f"{name}. " if name.isdigit() else f"{name} " if name[0] in "T0123456789" else f"{name}: "
+
+
+def _story_fields(text: str) -> dict[str, object]:
+    return {"title": text.partition("\n")[0], "description": text}
+
+
+def _story(source: Source, before: Plan, text: str) -> tuple[int, Iterator[str]]:
+    stories = find_stories(source)
+    last_id = before.tasks[-1].id if before.tasks else ""
+    used = {task.id for task in before.tasks}
+    story = {"id": _next_id(last_id, used) or _next_id("US-000", used), **_story_fields(text)}
+    priorities = [priority_of(each.value) for each in stories.members if isinstance(each.value, dict)]
+    if (lowest := max(priorities, default=0)) != float("inf"):
+        story["priority"] = lowest + 1
+    story["passes"] = False
+    at, margin = stories.start + 1, "    "
+    if stories.members:
+        last = stories.members[-1]
+        head = source.saved[: last.start]
+        at, margin = last.end, head[len(head.rstrip(" \t")) :]
+    written = json.dumps(story, indent=2, ensure_ascii=not source.encoding.startswith("utf"))
+    wording = ("," if stories.members else "") + f"\n{written}".replace("\n", f"\n{margin}")
+    return source.start + len(source.encode(source.saved[:at])), iter([wording])

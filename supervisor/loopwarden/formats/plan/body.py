@@ -1,0 +1,105 @@
+"""What the lines of a task declare: files, checks, dependencies, a model, and the digest of it all."""
+
+import re
+from collections.abc import Sequence
+
+from loopwarden.formats.plan.commands import command_in
+from loopwarden.formats.plan.draft import Draft, Need, digest_of
+from loopwarden.formats.plan.fences import indent_of
+from loopwarden.formats.plan.labels import TASK_WORD
+from loopwarden.formats.plan.outline import HIDDEN, ITEM, PROSE, RULE, Outline
+
+_FIELD = re.compile(
+    r"[*_]{0,2}(?:(?P<files>files?(?: to \w+| touched| changed| affected)?|файлы?)|(?P<check>check|verify)"
+    r"|(?P<needs>depends(?: on)?|dependencies|blocked by))[*_]{0,2} ?[:：](?:[*_]{1,2}(?=\s|$))?\s*+",
+    re.I,
+)
+_TAG = re.compile(
+    r"`[^`]*+`|\[(?:depends|deps|after|needs)(?: on)?\s?:(?P<tag>[^\[\]]*+)\]"
+    r"|\(depends on\b(?P<prose>[^()]*+)\)|\[model\s?:\s*+(?P<model>\w[\w.:/@-]{0,100}+)\s*+\]",
+    re.I,
+)
+_NUMBERING = re.compile(rf"^\W{{0,2}}T?\d++(?:\.\d++)*+(?<=\d\d|\.\d)|\b(?:{TASK_WORD})s? \d[\d.]*+", re.I)
+_DIGIT = re.compile(r"\d")
+_SPAN = re.compile(r"`([^`]++)`")
+_ASIDE = re.compile(r"\([^()]*+\)(?=[\s,;]|$)")
+_PATH = re.compile(r"[\w.*@~/\\\[{(][^\s:`]*+")
+_BARE_FILE = re.compile(r"[./\\]\w|/$|^[A-Z]\w+file$|^(?:README|LICENSE)$")
+
+
+def read_body(draft: Draft, outline: Outline, rows: Sequence[int], heads: tuple[int, ...]) -> None:
+    """Fill the draft from its rows. `heads` are the rows that hold its id and title."""
+    lines, kinds, items = outline.source.lines, outline.kinds, outline.items
+    last = len(rows)
+    while last > 1 and (not lines[rows[last - 1]].strip() or RULE.match(lines[rows[last - 1]])):
+        last -= 1
+    rows = rows[:last]
+    draft.text = "\n".join([lines[row] for row in rows])
+    draft.model = draft.label.model
+    content = [draft.label.title]
+    files: list[str] = []
+    checks: list[str] = []
+    needs: list[Need] = []
+    files_margin: int | None = None
+    for row in rows:
+        line = lines[row]
+        item = items.get(row)
+        text = (item.text if item else line).strip()
+        if not text or kinds[row] == HIDDEN:
+            continue
+        if kinds[row] != PROSE:
+            # Editors that rewrite bullets do so inside fences too.
+            bullet = ITEM.match(text)
+            content.append(text[bullet.end() :] if bullet else text)
+            continue
+        head, step = row in heads, bool(item and item.box)
+        if files_margin is not None:
+            if item and not step and item.indent >= files_margin:
+                files += _paths(text.partition(": ")[2] or text)
+            else:
+                files_margin = None
+        # A step's tags speak of other steps, not of the task.
+        if ("[" in text or "(" in text) and (head or not step):
+            text = _take_tags(draft, needs, row, text)
+        if (":" in text or "：" in text) and (found := _FIELD.match(text)):
+            value = text[found.end() :]
+            if found["files"]:
+                files += _paths(value)
+                files_margin = None if value else indent_of(line) + (2 if item else 0)
+            elif found["check"]:
+                checks += command_in(value)
+            elif not step:
+                # "Dependencies: none" may as well speak of libraries.
+                if found["needs"].lower() != "dependencies" or _DIGIT.search(value):
+                    needs.append(Need(row, value, tagged=False))
+                continue
+        if not head and (item or not RULE.match(text)):
+            content.append(_NUMBERING.sub("", text.lstrip("#")) if _DIGIT.search(text) else text.lstrip("#"))
+    draft.digest = digest_of(" ".join(content))
+    draft.needs = tuple(needs)
+    if files or checks:
+        draft.files, draft.checks = tuple(dict.fromkeys(files)), tuple(dict.fromkeys(checks))
+
+
+def _take_tags(draft: Draft, needs: list[Need], row: int, text: str) -> str:
+    """The text without its dependencies, which renumbering rewrites."""
+
+    def take(tag: re.Match[str]) -> str:
+        if tag.lastgroup == "model":
+            draft.model = draft.model or tag["model"]
+        elif tag.lastgroup:
+            needs.append(Need(row, tag[tag.lastgroup], tagged=tag.lastgroup == "tag"))
+            return ""
+        return tag[0]
+
+    return _TAG.sub(take, text)
+
+
+def _paths(value: str) -> list[str]:
+    value = _ASIDE.sub("", value)
+    quoted: list[str] = _SPAN.findall(value)
+    words = [word for word in quoted if " " not in word or _BARE_FILE.search(word)]
+    words = words or [word for word in re.split(r"[,;\s]+", value) if _BARE_FILE.search(word)]
+    # A path may end in the lines that are meant, as in `oven.py:14-20`.
+    names = [word.partition(":")[0].strip() for word in words]
+    return [name.rstrip(".") for name in names if _PATH.match(name) and name.rstrip(".") not in ("", "N/A")]

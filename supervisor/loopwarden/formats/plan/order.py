@@ -1,0 +1,121 @@
+"""Give tasks their unique ids, and say what each one waits for."""
+
+import heapq
+
+from loopwarden.core.plan import Task
+from loopwarden.formats.plan.dependencies import Resolved, Resolver
+from loopwarden.formats.plan.draft import Draft, Drafts
+from loopwarden.formats.plan.labels import slug
+from loopwarden.formats.plan.source import Source
+
+_FREE = Resolved({}, declared=False, waits_for_person=False)
+_SHOWN_IDS = 8
+
+
+def link(drafts: Drafts, source: Source) -> tuple[Task, ...]:
+    tasks = drafts.tasks
+    source.limit_tasks(len(tasks))
+    ids = _unique_ids(tasks)
+    needs = [_FREE] * len(tasks)
+    sequence = list(range(len(tasks)))
+    if any(draft.needs for draft in tasks):
+        resolver = Resolver(drafts, ids, source)
+        needs = [resolver.resolve(index) if draft.needs else _FREE for index, draft in enumerate(tasks)]
+        sequence = _sequence(needs, ids, source)
+    after = _implied_order(tasks, needs, ids, sequence)
+    return tuple(
+        Task(
+            id=name,
+            title=draft.label.title,
+            text=draft.text,
+            line=draft.row + 1,
+            state="blocked" if need.waits_for_person and draft.state == "open" else draft.state,
+            digest=draft.digest,
+            depends=tuple([ids[each] for each in need.tasks]),
+            after=earlier,
+            parallel=bool(draft.label.group),
+            model=draft.model,
+            files=draft.files,
+            checks=draft.checks,
+            marks=draft.marks,
+        )
+        for draft, name, need, earlier in zip(tasks, ids, needs, after, strict=True)
+    )
+
+
+def _unique_ids(tasks: list[Draft]) -> list[str]:
+    """The plan's own ids are served first, so that a slug never takes one."""
+    wanted = [draft.label.id or slug(draft.label.title) for draft in tasks]
+    ids, spoken_for = wanted.copy(), set(wanted)
+    copies: dict[str, int] = {}
+    for index in sorted(range(len(tasks)), key=lambda index: not tasks[index].label.id):
+        name = wanted[index]
+        if name not in copies:
+            copies[name] = 1
+            continue
+        while ids[index] in spoken_for:
+            copies[name] += 1
+            ids[index] = f"{name}-{copies[name]}"
+        spoken_for.add(ids[index])
+    return ids
+
+
+def _sequence(needs: list[Resolved], ids: list[str], source: Source) -> list[int]:
+    """File order, with each task put off until what it declares has come.
+
+    Implied order is laid along this sequence, so it can never close a cycle against a tag.
+    """
+    missing = [len(need.tasks) for need in needs]
+    needed_by: dict[int, list[int]] = {}
+    for index, need in enumerate(needs):
+        for each in need.tasks:
+            needed_by.setdefault(each, []).append(index)
+    ready = [index for index, count in enumerate(missing) if not count]
+    sequence = []
+    while ready:
+        sequence.append(heapq.heappop(ready))
+        for index in needed_by.get(sequence[-1], ()):
+            missing[index] -= 1
+            if not missing[index]:
+                heapq.heappush(ready, index)
+    if len(sequence) == len(needs):
+        return sequence
+    path: dict[int, int] = {}
+    index = next(index for index, count in enumerate(missing) if count)
+    while index not in path:
+        path[index] = len(path)
+        index = next(each for each in needs[index].tasks if missing[each])
+    cycle = [*list(path)[path[index] :], index]
+    names = [ids[each] for each in cycle]
+    shown = " -> ".join(names if len(names) <= _SHOWN_IDS else [*names[: _SHOWN_IDS - 1], "...", names[-1]])
+    problem = f"the dependencies form a cycle: {shown}"
+    raise source.refuse(needs[index].tasks[cycle[1]], problem, "Remove one of them.")
+
+
+def _implied_order(
+    tasks: list[Draft], needs: list[Resolved], ids: list[str], sequence: list[int]
+) -> list[tuple[str, ...]]:
+    after: list[tuple[str, ...]] = [()] * len(tasks)
+    # The tasks that nothing waits for yet. Waiting for these is waiting for everything so far.
+    frontier: list[str] = []
+    steps: dict[tuple[int, str], tuple[str, ...]] = {}
+    latest = (0, "")
+    for index in sequence:
+        draft = tasks[index]
+        if not draft.ordered:
+            continue
+        step = (draft.scope, draft.label.group)
+        if needs[index].declared:
+            pass
+        elif step in steps:
+            after[index] = steps[step]
+        else:
+            after[index], frontier = tuple(frontier), []
+            # A named group may go on further down, but a run of [P] ends here.
+            if latest[1] == "*":
+                del steps[latest]
+            latest = step
+            if draft.label.group:
+                steps[step] = after[index]
+        frontier.append(ids[index])
+    return after

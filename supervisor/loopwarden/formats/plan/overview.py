@@ -1,0 +1,57 @@
+"""What a plan says outside its tasks, cut to a size that every prompt can afford."""
+
+import re
+
+from loopwarden.formats.plan.outline import HIDDEN, RULE, Section
+from loopwarden.formats.plan.roles import Role, role_of, title_of
+from loopwarden.formats.plan.survey import Survey, caption_role
+
+MAX_OVERVIEW = 6000
+
+_LEAST_SHARE = 400
+_CUT = "\n[...]"
+_UNWANTED: tuple[Role, ...] = ("person", "manual", "log")
+_GAP = re.compile(r"\n{3,}")
+
+
+def overview(found: Survey, taken: bytearray) -> str:
+    sections = [each for each in found.outline.sections if each.row < 0 or not taken[each.row]]
+    title = title_of(found.outline)
+    parts = [text for each in sections if (text := _text(found, each, taken, each is title))]
+    share = _fair_share([len(part) + 2 for part in parts], MAX_OVERVIEW)
+    return clip("\n\n".join(clip(part, share - 2) for part in parts), MAX_OVERVIEW)
+
+
+def _text(found: Survey, section: Section, taken: bytearray, is_title: bool) -> str:
+    outline = found.outline
+    if found.roles[section] in _UNWANTED:
+        return ""
+    cut: set[int] = set()
+    for item in section.items:
+        if item.caption is not None and caption_role(outline, item, "plain") in _UNWANTED:
+            cut.update(range(item.row, item.end), [item.caption])
+        elif not item.box and item.children and role_of(item.text) in _UNWANTED:
+            cut.update(range(item.row, item.end))
+    rows = range(max(section.row, 0), section.own_end)
+    kept = [row for row in rows if not taken[row] and outline.kinds[row] != HIDDEN and row not in cut]
+    lines = [outline.source.lines[row].rstrip() for row in kept]
+    text = _GAP.sub("\n\n", "\n".join(line for line in lines if not RULE.match(line))).strip()
+    return text if "\n" in text or is_title or section.row < 0 else ""
+
+
+def _fair_share(sizes: list[int], room: int) -> int:
+    """Long sections give way to short ones, so that a constraint at the end is not lost to a listing."""
+    for done, size in enumerate(sorted(sizes)):
+        share = room // (len(sizes) - done)
+        if size > share:
+            return max(share, _LEAST_SHARE)
+        room -= size
+    return MAX_OVERVIEW
+
+
+def clip(text: str, size: int) -> str:
+    if len(text) <= size:
+        return text
+    head = text[: size - len(_CUT)]
+    whole_lines = head.rpartition("\n")[0]
+    return (whole_lines if len(whole_lines) > size // 2 else head) + _CUT

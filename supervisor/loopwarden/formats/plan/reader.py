@@ -1,0 +1,69 @@
+"""From the bytes of a plan file to a `Plan`, or to the reason why they hold none."""
+
+import re
+
+from loopwarden.core.errors import BadInput
+from loopwarden.core.plan import LeftOut, Plan
+from loopwarden.formats.plan.commands import plan_checks
+from loopwarden.formats.plan.order import link
+from loopwarden.formats.plan.outline import read_outline
+from loopwarden.formats.plan.overview import overview
+from loopwarden.formats.plan.prd import is_json, read_prd
+from loopwarden.formats.plan.source import Source
+from loopwarden.formats.plan.survey import Survey, survey
+from loopwarden.formats.plan.units import Units
+
+_HOW = "Write each task as `- [ ] what to do`, or under a heading such as `### Task 1: what to do`."
+_FINISHED = re.compile(
+    r"^[^\w\n]{0,6}status[^\w\n]{1,8}(?:completed?|done|finished)\b|\barchived\b", re.I | re.M
+)
+_DESIGN_HEADINGS = {"technical context", "constitution check"}
+
+
+def parse_plan(data: bytes, file: str, *, allow_empty: bool = False) -> Plan:
+    """Read a plan in any known dialect. `file` is for messages, and tells JSON by its ending.
+
+    A file without tasks is refused, unless it says that it is finished or `allow_empty` is set.
+    A blank file is always refused: it may be a plan in the middle of being saved.
+    """
+    source = Source(data, file)
+    if not source.text.strip():
+        raise BadInput("the plan is empty", _HOW, file=file)
+    if is_json(source):
+        plan = read_prd(source)
+        if not plan.tasks and not allow_empty:
+            raise BadInput("the list of stories is empty", "Add one with `loopwarden add`.", file=file)
+        return plan
+    found = survey(read_outline(source))
+    _refuse_design_document(found)
+    units = Units(found)
+    tasks, left_out = link(units.drafts, source), tuple(units.drafts.left_out)
+    if not tasks and not allow_empty and not _is_finished(found):
+        raise _no_tasks(source, left_out)
+    checks = plan_checks(found.outline, [each for each, role in found.roles.items() if role == "commands"])
+    return Plan(tasks, checks, overview(found, units.taken), left_out)
+
+
+def _refuse_design_document(found: Survey) -> None:
+    """spec-kit calls its design plan.md. The boxes in it are review gates."""
+    headings = {section.text.lower() for section in found.outline.sections}
+    is_queue = found.tasks or any(entry.label.kind == "code" for entry in found.entries)
+    if headings >= _DESIGN_HEADINGS and not is_queue:
+        problem = "this is a spec-kit design document, not a list of tasks"
+        raise BadInput(problem, "Run the tasks.md beside it.", file=found.outline.source.file)
+
+
+def _is_finished(found: Survey) -> bool:
+    """The tasks section is there, nothing in it could be work, and the plan says why."""
+    source = found.outline.source
+    sections = [section for section, role in found.roles.items() if role == "tasks"]
+    lines = [line for each in sections for line in source.lines[each.row + 1 : each.own_end]]
+    is_empty = all(not line.strip(" \t-") or _FINISHED.search(line) for line in lines)
+    return bool(sections) and is_empty and bool(_FINISHED.search(source.text))
+
+
+def _no_tasks(source: Source, left_out: tuple[LeftOut, ...]) -> BadInput:
+    if left_out:
+        first = left_out[0]
+        return source.refuse(first.line - 1, f"no task was found: this line is left out ({first.why})", _HOW)
+    return BadInput("no task was found", _HOW, file=source.file)

@@ -1,0 +1,81 @@
+"""Which boxes are work, and why the others are not."""
+
+import re
+
+from loopwarden.formats.plan.roles import Role, title_of
+from loopwarden.formats.plan.survey import Entry, Survey
+
+FOR_A_PERSON = "reserved for a person"
+CRITERION = "a success criterion, not work"
+
+_DATED = re.compile(r"\W{0,3}\d{4}-\d\d-\d\d")
+_ALWAYS: dict[Role, str] = {"person": FOR_A_PERSON, "commands": "a validation command, run as a check"}
+# A box with a task's number is work wherever it stands, so these hold only for the others.
+_UNLESS_NUMBERED: dict[Role, str] = {"criteria": CRITERION, "manual": FOR_A_PERSON}
+
+
+def reasons_to_leave_out(found: Survey) -> dict[Entry, str]:
+    entries = found.entries
+    main = [entry for entry in entries if entry.role in ("plain", "tasks")]
+    numbered = len(found.tasks) + sum(_is_numbered(entry) for entry in main)
+    mostly_numbered = numbered * 2 > len(main) + len(found.tasks)
+    known = {entry.label.id for entry in main} | {found.labels[section].id for section in found.tasks}
+    appended = _appended(found)
+    top = (found.outline.sections[0], title_of(found.outline))
+
+    def reason(entry: Entry) -> str:
+        role, label = entry.role, entry.label
+        if not label.title:
+            return "an empty box"
+        if label.person:
+            return FOR_A_PERSON
+        if role in _ALWAYS and (role == "person" or "`" in entry.item.text):
+            return _ALWAYS[role]
+        if entry.details:
+            return ""
+        if role in ("log", "summary") and label.id and label.id in known:
+            return "repeats another task"
+        if role == "log" and _DATED.match(entry.item.text):
+            return "a log entry"
+        if _is_numbered(entry) or (entry in appended and role != "manual"):
+            return ""
+        if role in _UNLESS_NUMBERED:
+            return _UNLESS_NUMBERED[role]
+        if role == "summary" and (main or found.tasks):
+            return "a summary of other tasks"
+        if role == "review" and mostly_numbered:
+            return "a checklist beside the numbered tasks"
+        if len(found.tasks) > 1 and role != "tasks" and entry.section not in top:
+            return "outside every task section"
+        return ""
+
+    return {entry: why for entry in entries if (why := reason(entry))}
+
+
+def _is_numbered(entry: Entry) -> bool:
+    """A bare "1." numbers criteria as often as tasks."""
+    label = entry.label
+    if label.kind == "number":
+        return "." in label.id or entry.role in ("plain", "tasks", "optional")
+    return label.kind == "task" or (label.numbered and (entry.role != "criteria" or label.id[0] == "T"))
+
+
+def _appended(found: Survey) -> set[Entry]:
+    """Boxes added at the very end of the file, to a section that was plainly about something else."""
+    last, lines = found.outline.sections[-1], found.outline.source.lines
+    end, count = len(lines), 0
+    for item in reversed(last.items):
+        if not item.box or item.bullet[:1].isdigit() or any(map(str.strip, lines[item.end : end])):
+            break
+        end, count = item.row, count + 1
+    if not count:
+        return set()
+    first, others = last.items[-count], last.items[:-count]
+    if others:
+        follows_list = not any(map(str.strip, lines[others[-1].end : first.row]))
+        unlike = not any(item.box and not item.bullet[:1].isdigit() for item in others)
+        is_new = unlike and (follows_list or first.caption is None)
+    else:
+        has_prose = any(map(str.strip, lines[last.row + 1 : first.row]))
+        is_new = has_prose and first.caption is None and found.roles[last] in ("plain", "log")
+    return {entry for entry in found.entries if entry.item.row >= first.row} if is_new else set()

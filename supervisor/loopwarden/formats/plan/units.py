@@ -1,0 +1,263 @@
+"""Turn the chosen sections and boxes into tasks, each with its rows, state and marks."""
+
+import re
+from collections.abc import Sequence
+
+from loopwarden.core.plan import LeftOut, PlanState
+from loopwarden.formats.plan.body import read_body
+from loopwarden.formats.plan.boxes import Box, marks_of, state_of
+from loopwarden.formats.plan.draft import Draft, Drafts
+from loopwarden.formats.plan.labels import Label
+from loopwarden.formats.plan.outline import ITEM, Item, Section
+from loopwarden.formats.plan.roles import Role, role_of
+from loopwarden.formats.plan.selection import CRITERION, FOR_A_PERSON, reasons_to_leave_out
+from loopwarden.formats.plan.survey import Entry, Survey, caption_role, item_label
+
+_KIRO = re.compile(r"^[ \t]*+[-*+] (?:_Requirements: \d|\[ \]\\?\* \d)", re.M)
+_MAY_BE_RESERVED = re.compile(r"manual|human|operator|by hand", re.I)
+_RESERVED: tuple[Role, ...] = ("person", "manual")
+_SET_ASIDE: tuple[PlanState, ...] = ("skipped", "optional")
+_PARENT_TEXT = 2000
+
+
+class Units:
+    def __init__(self, found: Survey) -> None:
+        self._found, self._outline, self._source = found, found.outline, found.outline.source
+        self._task_sections = set(found.tasks)
+        # Kiro writes [-] for a task that it has started; other tools mean "skipped".
+        self._dash_is_started = ".kiro" in self._source.file or bool(_KIRO.search(self._source.text))
+        self.drafts = Drafts()
+        self.taken = bytearray(len(self._source.lines))
+        """Rows that the overview must not hold."""
+        for section in found.tasks:
+            self._add_section(section)
+        self._add_entries()
+        self._report_hidden_boxes()
+        self.drafts.tasks.sort(key=lambda draft: draft.row)
+        self.drafts.left_out.sort(key=lambda each: each.line)
+
+    def _take(self, row: int, end: int) -> None:
+        self.taken[row:end] = b"\x01" * (end - row)
+
+    def _leave_out(self, row: int, text: str, why: str) -> None:
+        self.drafts.left_out.append(LeftOut(row + 1, " ".join(text.split()), why))
+
+    def _state(self, box: Box) -> PlanState:
+        return "open" if box.sign == " " and not box.starred else state_of(box, self._dash_is_started)
+
+    def _finish(self, draft: Draft, rows: Sequence[int], heads: tuple[int, ...], boxes: list[Box]) -> None:
+        read_body(draft, self._outline, rows, heads)
+        # A step that was set aside is not done by the task being done.
+        kept = [box for box in boxes if box.row in heads or self._state(box) not in _SET_ASIDE]
+        draft.marks = marks_of(kept or boxes, self._source)
+        self.drafts.tasks.append(draft)
+
+    # Sections
+
+    def _add_section(self, section: Section) -> None:
+        label, role = self._found.labels[section], self._found.roles[section]
+        rows, steps = self._contents(section)
+        own = self._found.heading_boxes.get(section)
+        if not steps and any(child in self._task_sections for child in section.children):
+            return
+        self._take(section.row, rows[-1] + 1)
+        state = self._state(own) if own else self._joint_state(steps, label)
+        if label.person or role == "person":
+            self._leave_out(section.row, section.text, FOR_A_PERSON)
+            self.drafts.reserved[label.id] = state == "done"
+            return
+        if state == "open" and label.state != "done":
+            state = "optional" if role == "optional" else label.state
+        draft = Draft(label, section.row, state, True, section.parent.row if section.parent else 0)
+        self._finish(draft, rows, (section.row,), [own, *steps] if own else steps)
+
+    def _joint_state(self, steps: list[Box], label: Label) -> PlanState:
+        states = {self._state(box) for box in steps}
+        ranked: tuple[PlanState, ...] = ("blocked", "open", "done", "optional", "skipped")
+        return next((state for state in ranked if state in states), label.state)
+
+    def _contents(self, section: Section) -> tuple[list[int], list[Box]]:
+        """The rows and boxes of a section, without the tasks inside it and what it leaves to a person."""
+        rows, boxes = self._steps(section.items, section.row, section.own_end)
+        for child in section.children:
+            if child in self._task_sections:
+                continue
+            if role_of(child.text) in _RESERVED and any(inner.items for inner in child.walk()):
+                self._take(child.row, child.end)
+                for inner in child.walk():
+                    self._reserve(inner.items)
+            else:
+                more_rows, more_boxes = self._contents(child)
+                rows += more_rows
+                boxes += more_boxes
+        return rows, boxes
+
+    def _steps(self, items: list[Item], row: int, end: int) -> tuple[list[int], list[Box]]:
+        cut: set[int] = set()
+        boxes: list[Box] = []
+        pending = items[::-1]
+        while pending:
+            item = pending.pop()
+            captioned = (item.caption or 0) > row and caption_role(self._outline, item, "plain") in _RESERVED
+            if (captioned or self._is_reserved(item)) and item.boxes():
+                self._reserve([item])
+                cut.update(range(item.row, item.end), [item.caption or 0] if captioned else [])
+            else:
+                boxes += [item.box] if item.box else []
+                pending += item.children[::-1]
+        return [each for each in range(row, end) if each not in cut] if cut else list(range(row, end)), boxes
+
+    def _is_reserved(self, item: Item) -> bool:
+        if not _MAY_BE_RESERVED.search(item.text):
+            return False
+        return item_label(self._outline, item).person if item.box else role_of(item.text) in _RESERVED
+
+    def _reserve(self, items: list[Item]) -> None:
+        for item in items:
+            self._take(item.row, item.end)
+            if item.box:
+                self._leave_out(item.row, item.text, FOR_A_PERSON)
+            else:
+                self._reserve(item.children)
+
+    # Boxes
+
+    def _add_entries(self) -> None:
+        reasons = reasons_to_leave_out(self._found)
+        entries = []
+        for entry in self._found.entries:
+            why = reasons.get(entry)
+            if why != CRITERION:
+                self._take(entry.item.row, entry.item.end)
+            if why:
+                self._skip_entry(entry, why)
+            else:
+                entries.append(entry)
+        at = 0
+        while at < len(entries):
+            parent, end = entries[at], at + 1
+            while end < len(entries) and _is_numbered_under(entries[end].label, parent.label):
+                end += 1
+            self._add_family(parent, entries[at + 1 : end])
+            at = end
+
+    def _skip_entry(self, entry: Entry, why: str) -> None:
+        self._leave_out(entry.item.row, entry.item.text, why)
+        if why == FOR_A_PERSON:
+            self.drafts.reserved[entry.label.id] = self._state(entry.box) == "done"
+            if entry.details:
+                self._take(entry.details.row, entry.details.end)
+            if entry.item.caption is not None and not entry.label.person:
+                self._take(entry.item.caption, entry.item.caption + 1)
+
+    def _add_family(self, parent: Entry, flat: list[Entry]) -> None:
+        """A box, and the boxes that are numbered under it: inside it, or after it at the same depth."""
+        nested = self._nested_tasks(parent)
+        if not nested and not flat:
+            self._add_entry(parent, parent.item.end, parent.section.row)
+            return
+        end = nested[0].item.row if nested else parent.item.end
+        own_lines = self._source.lines[parent.item.row : end]
+        has_body = bool(parent.details) or any(map(str.strip, own_lines[1:]))
+        members = nested + flat
+        required = any(not entry.box.starred for entry in members)
+        carries_work = has_body and not required if nested else has_body or not required
+        drafts = [self._add_entry(parent, end, parent.section.row)] if carries_work else []
+        inherited = self._entry_state(parent)
+        for entry in members:
+            if entry.label.person:
+                self._skip_entry(entry, FOR_A_PERSON)
+                continue
+            draft = self._add_entry(entry, entry.item.end, parent.item.row)
+            drafts.append(draft)
+            if draft.state == "open" and inherited != "done":
+                draft.state = inherited
+        if carries_work:
+            return
+        self.drafts.groups.setdefault(parent.label.id, drafts)
+        if not required and inherited == "open":
+            self._leave_out(parent.item.row, parent.item.text, "only groups optional tasks")
+        self._hand_down(parent, range(parent.item.row, end), drafts, has_body)
+        if not any(entry.label.person for entry in members):
+            self._tick_with_last(parent.box, drafts)
+
+    def _nested_tasks(self, parent: Entry) -> list[Entry]:
+        """Boxes inside a box are its steps, unless they are numbered as tasks under it."""
+        if not any(child.box for child in parent.item.children):
+            return []
+        children = [
+            Entry(child, child.box, item_label(self._outline, child), parent.section, parent.role)
+            for child in parent.item.children
+            if child.box
+        ]
+        own = parent.label
+        for label in (child.label for child in children):
+            is_task = label.numbered and ("." in label.id or label.kind in ("task", "code"))
+            if _is_numbered_under(label, own) if own.id else is_task and label.kind != "step":
+                return [child for child in children if child.label.title]
+        return []
+
+    def _hand_down(self, parent: Entry, rows: range, drafts: list[Draft], has_body: bool) -> None:
+        """What a grouping parent says holds for each of its tasks."""
+        shared = Draft(parent.label, parent.item.row, "open", False, 0)
+        details = range(parent.details.row, parent.details.end) if parent.details else range(0)
+        self._take(details.start, details.stop)
+        read_body(shared, self._outline, [*rows, *details], (parent.item.row,))
+        for draft in drafts:
+            draft.model = draft.model or shared.model
+            if has_body:
+                draft.text = f"{shared.text[:_PARENT_TEXT]}\n{draft.text}"
+        if drafts:
+            drafts[0].needs += shared.needs
+            drafts[-1].checks += shared.checks
+
+    def _tick_with_last(self, box: Box, drafts: list[Draft]) -> None:
+        """Give the parent's box to the task that is sure to finish last, if there is one."""
+        left = [draft for draft in drafts if draft.state in ("open", "blocked")]
+        in_order = all(draft.ordered and not draft.label.group for draft in left)
+        if len(left) < 2 or (in_order and not any(draft.needs for draft in left[1:])):
+            for last in (left or [draft for draft in drafts if draft.state == "done"])[-1:]:
+                last.marks += marks_of([box], self._source)
+
+    def _entry_state(self, entry: Entry) -> PlanState:
+        state = self._state(entry.box)
+        if state != "open":
+            return state
+        return "optional" if entry.role == "optional" and entry.label.state != "done" else entry.label.state
+
+    def _add_entry(self, entry: Entry, end: int, scope: int) -> Draft:
+        item, label = entry.item, entry.label
+        if entry.box.sign == "P":
+            label = label._replace(group="*")
+        draft = Draft(label, item.row, self._entry_state(entry), label.numbered, scope)
+        draft.position = item.bullet[:-1]
+        rows, boxes = self._steps([child for child in item.children if child.row < end], item.row, end)
+        heads: tuple[int, ...] = (item.row,)
+        if details := entry.details:
+            more_rows, more_boxes = self._contents(details)
+            self._take(details.row, details.end)
+            own = self._found.heading_boxes.get(details)
+            rows, heads = rows + more_rows, (item.row, details.row)
+            boxes += [own, *more_boxes] if own else more_boxes
+            draft.ordered = draft.ordered or self._found.labels[details].numbered
+        self._finish(draft, rows, heads, [entry.box, *boxes])
+        return draft
+
+    def _report_hidden_boxes(self) -> None:
+        """A fence around a box is deliberate; a stray indent or a missing end may not be."""
+        lines = self._source.lines
+        places = [(rows, "indented by four spaces, so read as code") for rows in self._outline.indented]
+        if unclosed := self._outline.unclosed:
+            why = f"inside the fence or comment that line {unclosed[0] + 1} opens and nothing closes"
+            places.append((range(unclosed[0], len(lines)), why))
+        for rows, why in places:
+            for row in rows:
+                if (item := ITEM.match(lines[row])) and item["sign"] is not None:
+                    self._leave_out(row, lines[row][item.end() :], why)
+                    self._take(row, row + 1)
+
+
+def _is_numbered_under(child: Label, parent: Label) -> bool:
+    """2.1 is under 2 and under 2.0. Deeper numbers, such as 2.1.1, are steps."""
+    head, _, tail = child.id.partition(".")
+    return bool(tail) and tail != "0" and child.kind != "step" and parent.id in (head, f"{head}.0")
