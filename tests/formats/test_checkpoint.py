@@ -199,3 +199,20 @@ def test_no_request_or_title_becomes_structure(request, task):
     saved = parse(started(request, task=task))
     assert saved.request == request.strip("\n")
     assert saved.files + saved.done + saved.to_do == ()
+
+
+def test_a_row_is_added_below_the_rule_of_a_table_without_outer_pipes():
+    assert parse(with_files("## Files Modified\nFile | Change\n---|---\n", ["a.py"], "x")).files == ("a.py",)
+
+
+def test_a_row_above_an_empty_row_is_no_header():
+    assert parse("## Files Modified\n| a.py | x |\n| - | - |\n").files == ("a.py",)
+
+
+def test_a_step_with_conflicting_marks_is_not_done():
+    saved = parse("## Progress\n### Step\u00a01: Query 🔄 tests ✅")
+    assert (saved.done, saved.under_way) == ((), ("Step 1: Query tests",))
+
+
+def test_a_hash_inside_a_plain_heading_does_not_change_how_sections_are_added():
+    assert parse(with_decisions("**Files Modified** (#2)\n- a.py\n", ["no cache"])).files == ("a.py",)

@@ -104,3 +104,8 @@ VALUES = st.recursive(
 @given(st.sampled_from(["user", "assistant"]), VALUES)
 def test_a_message_of_any_shape_does_not_hide_the_next(kind, message):
     assert read({"type": kind, "message": message}, assistant("ok", 50)).tokens == 50
+
+
+def test_a_count_written_with_a_point_is_read_and_one_that_is_no_number_is_not():
+    usage = {"input_tokens": 50.0, "cache_read_input_tokens": float("nan")}
+    assert read({"type": "assistant", "message": {"usage": usage}}).tokens == 50

@@ -20,7 +20,7 @@ def load_session(file: str) -> Session:
         stream = as_text(raw)
         session = read_transcript(_lines(stream))
     # A new session's file may hold only bookkeeping records so far.
-    if not session.messages and head.strip() and b'"type"' not in head:
+    if not session.messages and head.strip() and not (head.lstrip().startswith(b"{") and b'"type"' in head):
         raise BadInput(
             "this is not a Claude Code transcript",
             "Give a session's .jsonl file; they are kept under ~/.claude/projects.",

@@ -133,7 +133,8 @@ def _append(page: Outline, section: Section | None, title: str, added: list[str]
     if section is None:
         # A file that marks its sections without `#` would lose them to one heading that has it.
         known = [lines[section.start] for section in page.sections if section.kind]
-        heading = f"**{title}**" if known and not any("#" in line for line in known) else f"## {title}"
+        plain = known and not any(line.lstrip().startswith("#") for line in known)
+        heading = f"**{title}**" if plain else f"## {title}"
         return "\n".join(["\n".join(lines).rstrip(), "", heading, *added, ""])
     end = max((at for at in section.body if lines[at].strip()), default=section.start) + 1
     return "\n".join([*lines[:end], *added, *lines[end:]])
@@ -214,24 +215,31 @@ def _is_detail(line: str) -> bool:
 
 
 def _step(text: str) -> tuple[str, str]:
-    text = text.strip()
+    text = " ".join(text.split())
     box = _BOX.match(text)
     text = box[2] if box else text
     marks = {state for mark, state in _MARKS.items() if mark in text}
     status = _STATUS.search(text)
     state = (status and status.lastgroup) or (marks.pop() if len(marks) == 1 else "")
+    if len(marks) > 1:
+        state = "under_way"
     if box and (box[1] not in " " or not state):
         state = _BOXES.get(box[1], "under_way")
     name = text[: status.start()] if status else text
     name = "".join(char for char in name if char not in _MARKS and char != "\ufe0f")
-    return name.replace("**", "").strip(" —–-:"), state
+    return " ".join(name.replace("**", "").split()).strip(" —–-:"), state
 
 
 def _cells(line: str) -> list[str]:
     line = line.strip()
-    if not line.startswith("|") and (" | " not in line or _ITEM.match(line)):
+    if not line.startswith("|") and not _is_rule(line) and (" | " not in line or _ITEM.match(line)):
         return []
     return [cell.strip() for cell in re.split(r"(?<!\\)\|", line.strip("|"))]
+
+
+def _is_rule(line: str) -> bool:
+    """Whether this is the line under a table's header. `| - | - |` is an empty row."""
+    return "|" in line and ("--" in line or "|-|" in line) and not line.strip("|-: \t")
 
 
 def _header(row: list[str]) -> int | None:
@@ -256,7 +264,7 @@ def _listed(lines: list[str]) -> Iterator[str]:
     column, depth = 0, None
     for line, following in zip(lines, [*lines[1:], ""], strict=False):
         if cells := _cells(line):
-            if "-" in following and not following.strip("|-: \t") and "|" in following:
+            if _is_rule(following):
                 column = _header(cells) or 0
             elif column < len(cells) and not _NOT_A_CHANGE.match("".join(cells[column + 1 : column + 2])):
                 yield from paths_in(cells[column]) if _header(cells) != column else ()
@@ -266,7 +274,7 @@ def _listed(lines: list[str]) -> Iterator[str]:
                 paths = _changed_in(item[1])
                 depth = _indent(line) if paths else None
                 yield from paths
-        elif not line.lstrip().startswith(("#", "<!--")):
+        elif line.strip() and not line.lstrip().startswith(("#", "<!--")):
             paths = _changed_in(line)
             yield from (path for path in paths if " " not in path and re.search(r"[./]", path))
 

@@ -62,7 +62,7 @@ def read_transcript(lines: Iterable[str | bytes]) -> Session:
 def context_tokens(usage: object) -> int:
     """The size of the context that a reported usage stands for, or 0."""
     counts = [_table(usage).get(key) for key in _USAGE]
-    return sum(count for count in counts if type(count) is int and 0 < count < 10**12)
+    return sum(int(count) for count in counts if isinstance(count, int | float) and 0 < count < 10**12)
 
 
 @dataclass(frozen=True)
