@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from loopwarden.core.errors import BadInput
-from loopwarden.core.plan import Plan
+from loopwarden.core.plan import Plan, Task
 from loopwarden.formats.plan.labels import Label
 from loopwarden.formats.plan.outline import read_outline
 from loopwarden.formats.plan.prd import find_stories, is_json, priority_of
@@ -41,16 +41,22 @@ def new_task_text(data: bytes, file: str, text: str) -> tuple[int, bytes]:
         except UnicodeEncodeError:
             problem = f"the new task cannot be written in this plan's encoding ({source.encoding})"
             raise BadInput(problem, "Save the plan as UTF-8.", file=file) from None
-        if _gains_one(before, parse_plan(data[:offset] + added + data[offset:], file, allow_empty=True)):
+        after = parse_plan(data[:offset] + added + data[offset:], file, allow_empty=True)
+        if _gains_one(before, after, text):
             return offset, added
     raise BadInput("a task cannot be added without changing another", "Add it in an editor.", file=file)
 
 
-def _gains_one(before: Plan, after: Plan) -> bool:
-    old, new = (
-        Counter((task.title, task.digest, task.state) for task in each.tasks) for each in (before, after)
-    )
-    return not old - new and [state for _, _, state in (new - old).elements()] == ["open"]
+def _gains_one(before: Plan, after: Plan, text: str) -> bool:
+    def essence(task: Task) -> tuple[str, str, str]:
+        return task.title, task.digest, task.state
+
+    old, new = Counter(map(essence, before.tasks)), Counter(map(essence, after.tasks))
+    gained = list((new - old).elements())
+    if old - new or len(gained) != 1:
+        return False
+    task = next(task for task in reversed(after.tasks) if essence(task) == gained[0])
+    return task.state == "open" and " ".join(text.split()) in " ".join(task.text.split())
 
 
 def _next_id(name: str, used: set[str]) -> str:

@@ -48,9 +48,9 @@ def read_body(draft: Draft, outline: Outline, rows: Sequence[int], heads: tuple[
         if not text or kinds[row] == HIDDEN:
             continue
         if kinds[row] != PROSE:
-            # Editors that rewrite bullets do so inside fences too.
+            # Bullets and fence marks are layout, which editors rewrite inside fences too.
             bullet = ITEM.match(text)
-            content.append(text[bullet.end() :] if bullet else text)
+            content.append(text[bullet.end() :] if bullet else text.lstrip("`~").removeprefix("-->"))
             continue
         head, step = row in heads, bool(item and item.box)
         if files_margin is not None:

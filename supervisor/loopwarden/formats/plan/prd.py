@@ -111,11 +111,12 @@ def priority_of(story: dict[str, object]) -> float:
 def _draft(story: dict[str, object], row: int) -> Draft:
     name = _NOT_IN_ID.sub("-", _text(story.get("id"))).strip("-")
     title = " ".join(_text(story.get("title") or story.get("description")).split()) or "Untitled"
-    body = _prose({key: value for key, value in story.items() if key not in _BOOKKEEPING})
+    fields = {key: value for key, value in story.items() if key not in _BOOKKEEPING}
+    body = _prose(fields)
     draft = Draft(Label(name, "story", title), row, "done" if story.get("passes") else "open", True, 0)
     parts = [f"{name}: {title}" if name else title, body, _prose({"notes": story.get("notes")})]
     draft.text = "\n\n".join(filter(None, parts))
-    draft.digest = digest_of(f"{title} {body}")
+    draft.digest = digest_of(f"{title} {_prose(dict(sorted(fields.items())))}")
     if isinstance(model := story.get("model"), str) and _MODEL.fullmatch(model):
         draft.model = model
     for key in _NEEDS:

@@ -8,7 +8,7 @@ from loopwarden.formats.plan.labels import Label, read_label
 from loopwarden.formats.plan.outline import Item, Outline, Section
 from loopwarden.formats.plan.roles import Role, role_of, title_of, within
 
-_BOXED_HEADING = re.compile(rf"\s*+#++\s++(?:[-*]\s++)?{BOX}\s++")
+_BOXED_HEADING = re.compile(rf"\s*+#++\s++(?:[-*]\s++)?{BOX}\s++(?=\S)")
 _WORK: tuple[Role, ...] = ("plain", "tasks", "optional")
 
 
@@ -173,6 +173,9 @@ def _loose_tasks(found: Survey, taken: set[Section], has_named: bool) -> list[Se
     inside: set[Section] = set()
     for section, label in found.labels.items():
         if label.kind not in ("step", "iteration", "story", "code") or section in taken or section in inside:
+            continue
+        # Other codes, such as M1, name milestones.
+        if label.kind == "code" and label.id[0] != "T":
             continue
         inner = list(section.walk())
         if found.roles[section] in _WORK and numbered.isdisjoint(inner) and taken.isdisjoint(inner):

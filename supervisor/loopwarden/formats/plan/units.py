@@ -13,7 +13,7 @@ from loopwarden.formats.plan.roles import Role, role_of
 from loopwarden.formats.plan.selection import CRITERION, FOR_A_PERSON, reasons_to_leave_out
 from loopwarden.formats.plan.survey import Entry, Survey, caption_role, item_label
 
-_KIRO = re.compile(r"^[ \t]*+[-*+] (?:_Requirements: \d|\[ \]\\?\* \d)", re.M)
+_KIRO = re.compile(r"_Requirements: \d|\[ \]\\?\* \d")
 _MAY_BE_RESERVED = re.compile(r"manual|human|operator|by hand", re.I)
 _RESERVED: tuple[Role, ...] = ("person", "manual")
 _SET_ASIDE: tuple[PlanState, ...] = ("skipped", "optional")
@@ -23,7 +23,7 @@ _PARENT_TEXT = 2000
 class Units:
     def __init__(self, found: Survey) -> None:
         self._found, self._outline, self._source = found, found.outline, found.outline.source
-        self._task_sections = set(found.tasks)
+        self._task_sections = {*found.tasks, *(entry.details for entry in found.entries)}
         # Kiro writes [-] for a task that it has started; other tools mean "skipped".
         self._dash_is_started = ".kiro" in self._source.file or bool(_KIRO.search(self._source.text))
         self.drafts = Drafts()
