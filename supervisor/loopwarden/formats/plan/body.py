@@ -20,6 +20,7 @@ _TAG = re.compile(
     re.I,
 )
 _NUMBERING = re.compile(rf"^\W{{0,2}}T?\d++(?:\.\d++)*+(?<=\d\d|\.\d)|\b(?:{TASK_WORD})s? \d[\d.]*+", re.I)
+_STEP_NUMBER, _SPACED_DIGIT = re.compile(r"\W{0,2}T?\d"), re.compile(r" \d")
 _DIGIT = re.compile(r"\d")
 _SPAN = re.compile(r"`([^`]++)`")
 _ASIDE = re.compile(r"\([^()]*+\)(?=[\s,;]|$)")
@@ -74,7 +75,9 @@ def read_body(draft: Draft, outline: Outline, rows: Sequence[int], heads: tuple[
                     needs.append(Need(row, value, tagged=False))
                 continue
         if not head and (item or not RULE.match(text)):
-            content.append(_NUMBERING.sub("", text.lstrip("#")) if _DIGIT.search(text) else text.lstrip("#"))
+            text = text.lstrip("#")
+            numbered = _STEP_NUMBER.match(text) or _SPACED_DIGIT.search(text)
+            content.append(_NUMBERING.sub("", text) if numbered else text)
     draft.digest = digest_of(" ".join(content))
     draft.needs = tuple(needs)
     if files or checks:

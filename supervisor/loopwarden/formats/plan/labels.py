@@ -35,7 +35,7 @@ _ID = re.compile(
     re.X,
 )
 _TAG = re.compile(
-    r"""`[^`]*+`
+    r"""(?=^|[-–—✅`\[(])(?:`[^`]*+`
     | \[(?P<key>(?i:parallel|model))\s?:\s*+(?P<value>\w[\w.:/@-]{0,100}+(?:\[\w{1,4}\])?)\s*+\]
     | (?P<needs>\[(?i:depends|deps|after|needs)(?i:\ on)?\s?:[^\[\]]*+\]|\((?i:depends\ on)\b[^()]*+\))
     | (?P<together>\[P\]|\(P\)|\[(?i:parallel)\])(?!\()
@@ -49,7 +49,7 @@ _TAG = re.compile(
     | (?P<done>[\[(](?i:done|completed?)[\])](?!\() | [-–—✅]\ ?\**(?:DONE|COMPLETED?)\**$)
     | (?P<emoji>✅$)
     | (?P<blocked>[\[(]BLOCKED\b[^()\[\]]*+[\])])
-    | \[(?:US\d{1,3}|VERIFY|HIGH|MED|MEDIUM|LOW|P\d)\](?!\()""",
+    | \[(?:US\d{1,3}|VERIFY|HIGH|MED|MEDIUM|LOW|P\d)\](?!\())""",
     re.X,
 )
 _MAY_HOLD_TAG = re.compile(r"[\[(:✅]|[A-Z]{4}")

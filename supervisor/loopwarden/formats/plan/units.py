@@ -14,9 +14,10 @@ from loopwarden.formats.plan.selection import CRITERION, FOR_A_PERSON, reasons_t
 from loopwarden.formats.plan.survey import Entry, Survey, caption_role, item_label
 
 _KIRO = re.compile(r"_Requirements: \d|\[ \]\\?\* \d")
-_MAY_BE_RESERVED = re.compile(r"manual|human|operator|by hand", re.I)
+_MAY_BE_RESERVED = re.compile(r"manual|human|operator|by hand")
 _RESERVED: tuple[Role, ...] = ("person", "manual")
 _SET_ASIDE: tuple[PlanState, ...] = ("skipped", "optional")
+_PRECEDENCE: tuple[PlanState, ...] = ("blocked", "open", "done", "optional", "skipped")
 _PARENT_TEXT = 2000
 
 
@@ -73,8 +74,7 @@ class Units:
 
     def _joint_state(self, steps: list[Box], label: Label) -> PlanState:
         states = {self._state(box) for box in steps}
-        ranked: tuple[PlanState, ...] = ("blocked", "open", "done", "optional", "skipped")
-        return next((state for state in ranked if state in states), label.state)
+        return min(states, key=_PRECEDENCE.index, default=label.state)
 
     def _contents(self, section: Section) -> tuple[list[int], list[Box]]:
         """The rows and boxes of a section, without the tasks inside it and what it leaves to a person."""
@@ -108,7 +108,7 @@ class Units:
         return [each for each in range(row, end) if each not in cut] if cut else list(range(row, end)), boxes
 
     def _is_reserved(self, item: Item) -> bool:
-        if not _MAY_BE_RESERVED.search(item.text):
+        if not _MAY_BE_RESERVED.search(item.text.lower()):
             return False
         return item_label(self._outline, item).person if item.box else role_of(item.text) in _RESERVED
 
