@@ -1,0 +1,216 @@
+"""The one entry to the rules: an input and the time go in; facts, effects and the next state come out."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import assert_never
+
+from loopwarden.core import budget, lanes, schedule
+from loopwarden.core import inputs as i
+from loopwarden.core.commands import obey
+from loopwarden.core.effects import Cancel, Effect, Exit, Halt, LookAgain, Notify, Wake
+from loopwarden.core.facts import Fact, RunEnded, Steered, TaskStarted, WaitEnded
+from loopwarden.core.intake import take_in
+from loopwarden.core.observation import observe
+from loopwarden.core.state import Draft, Lane, State
+from loopwarden.core.steps.handover import Handover
+from loopwarden.core.steps.landing import landed
+from loopwarden.core.steps.setbacks import REMEDIES, clock_time, end_run
+from loopwarden.core.task import ACTIVE, FINISHED
+
+
+@dataclass(frozen=True)
+class Decision:
+    state: State
+    """Its ledger is the old one with `facts` applied."""
+    facts: tuple[Fact, ...]
+    effects: tuple[Effect, ...]
+
+
+def decide(state: State, given: i.Input, now: float) -> Decision:
+    d = Draft(state, now)
+    for lane in d.state.lanes:
+        budget.clock(d, lane)
+    _take(d, given)
+    if d.state.running:
+        _proceed(d)
+    elif d.reschedule:
+        schedule.survey(d)
+    return Decision(d.state, tuple(d.facts), tuple(d.effects))
+
+
+def _take(d: Draft, given: i.Input) -> None:
+    match given:
+        case i.Began():
+            _begin(d, given)
+        case i.PlanRead(plan, version):
+            take_in(d, plan, version)
+        case i.LookedAgain():
+            d.state.drained = "yes" if d.state.drained == "looking" else "no"
+        case i.Finished():
+            lanes.finish(d, given)
+        case i.Observed():
+            observe(d, given)
+        case i.CheckpointWritten(number):
+            if worker := d.state.lanes[number - 1].worker:
+                worker.context.unsaved_work = 0
+        case i.Woke():
+            d.state.alarm = 0.0
+        case i.Commanded():
+            obey(d, given)
+        case i.Reconfigured(settings):
+            d.state.settings, d.reschedule = settings, True
+        case i.Told(prefix, text):
+            d.log(prefix, text)
+        case i.Ended(code, why):
+            _end(d, code, why)
+        case _:
+            assert_never(given)
+
+
+def _begin(d: Draft, began: i.Began) -> None:
+    """Reconcile the three truths: git says what landed, and the plan what is wanted."""
+    d.add(began.run)
+    for note in began.notes:
+        d.log("RUN", note)
+    for record in list(d.ledger.tasks.values()):
+        if record.state == "landing" and record.key in began.landed:
+            landed(d, record.key, " The last run died before it could record that.")
+        elif record.state == "landing":
+            d.move(record.key, "verifying")
+    take_in(d, began.plan, 0, lost=began.lost)
+    if (wait := d.ledger.wait) and wait.kind not in REMEDIES and wait.until > d.now:
+        d.log(
+            "WAIT",
+            f"The last run's wait still holds, until {clock_time(wait.until)}. `loopwarden resume` ends it.",
+        )
+    elif d.ledger.setbacks:
+        d.add(WaitEnded(recovered=True))
+    interrupted = {record.lane: record for record in d.ledger.tasks.values() if record.state in ACTIVE}
+    count = max([d.settings.git.lanes, *interrupted])
+    d.state.lanes, d.state.running = tuple(Lane(number) for number in range(1, count + 1)), True
+    for number, record in sorted(interrupted.items()):
+        lane = d.state.lanes[number - 1]
+        lane.key = lane.last_key = record.key
+        lane.task, lane.confirmed = d.state.tasks.get(record.key), record.cause == "user"
+        d.move(record.key, record.state)
+        d.log("TASK", f"Taking up {record.id} where the last run left it.", lane)
+
+
+def _proceed(d: Draft) -> None:
+    state = d.state
+    if d.ledger.wait and d.ledger.wait.until <= d.now:
+        d.add(WaitEnded(recovered=False))
+    for lane in state.lanes:
+        lanes.keep_deadlines(d, lane)
+    moving = True
+    while moving:
+        if d.reschedule:
+            schedule.survey(d)
+        moving = _mind_the_day(d) | _start_tasks(d)
+        for lane in state.lanes:
+            moving |= lanes.advance(d, lane)
+        moving |= d.reschedule
+    _maybe_finish(d)
+    _set_alarm(d)
+
+
+def _mind_the_day(d: Draft) -> bool:
+    state, frees_at = d.state, budget.day_frees_at(d)
+    wanted = state.ready or any(lane.key for lane in state.lanes)
+    if bool(frees_at) != state.over_budget and (wanted or not frees_at):
+        state.over_budget = bool(frees_at)
+        if not frees_at:
+            d.log("BUDGET", "The last 24 hours are back under limits.day_usd. Going on.")
+            return True
+        text = (
+            f"${budget.spent_today(d):.2f} spent in 24 hours, and limits.day_usd is "
+            f"${d.settings.limits.day_usd:.2f}. No model is called until {clock_time(frees_at)}."
+        )
+        d.log("BUDGET", text)
+        d.do(Notify("wait", "", text))
+        for lane in state.lanes:
+            if lane.reviewer:
+                d.do(Cancel(lane.number))
+            elif lane.worker and lane.worker.state == "working":
+                d.do(Halt(lane.number, "before"))
+    # Claims already paid for are still checked and landed; then a run without --watch has nothing left to do.
+    parked = all(
+        not lane.key or (not lane.step and lane.agenda and lane.agenda[0].calls_model) for lane in state.lanes
+    )
+    if state.over_budget and wanted and parked and not state.watch and not state.stopping:
+        end_run(d, 1, "the day's budget is spent (limits.day_usd)")
+        return True
+    return False
+
+
+def _start_tasks(d: Draft) -> bool:
+    state = d.state
+    idle = [lane for lane in state.lanes[: d.settings.git.lanes] if not lane.key]
+    if not idle or not state.ready or state.stopping or not budget.may_call(d):
+        return False
+    pairs = schedule.assignments(d, idle)
+    for lane, key in pairs:
+        lane.key = lane.last_key = key
+        lane.task, lane.agenda, lane.confirmed = (
+            state.tasks[key],
+            (Handover(),),
+            d.record(key).cause == "confirm",
+        )
+        d.add(TaskStarted(key, lane.number))
+        d.log("TASK", f"Starting {lane.id}: {lane.task.title[:200]}", lane)
+        state.ready, state.queued = tuple(other for other in state.ready if other != key), state.queued - 1
+        state.drained, state.worked = "no", True
+    return bool(pairs)
+
+
+def _tally(d: Draft) -> tuple[int, str]:
+    """The exit code that the tasks call for, and their count by state."""
+    records = [d.record(key) for key in d.ledger.order]
+    counts = Counter("queued" if record.state in ACTIVE else record.state for record in records)
+    required = (record for record in records if d.state.tasks[record.key].state != "optional")
+    code = int(any(record.state not in FINISHED for record in required))
+    return code, ", ".join(f"{count} {state}" for state, count in sorted(counts.items())) or "no tasks"
+
+
+def _maybe_finish(d: Draft) -> None:
+    state = d.state
+    if any(lane.key for lane in state.lanes):
+        return
+    if state.stopping and state.verdict:
+        state.running = False
+        d.do(Exit(2 if state.verdict.code == 2 else _tally(d)[0], state.verdict.why))
+    elif state.ready:
+        state.drained = "no"
+    elif state.drained == "no":
+        state.drained = "looking"
+        d.do(LookAgain())
+    elif state.drained == "yes" and not state.watch:
+        code = _tally(d)[0]
+        state.running = False
+        d.do(Exit(code, "nothing more can run" if code else "every task is finished"))
+    elif state.drained == "yes" and (state.worked or d.once("watching")):
+        d.once("watching")
+        d.log("RUN", f"Nothing more can run: {_tally(d)[1]}. Watching the plan for new tasks.")
+        if state.worked:
+            d.do(Notify("finish", "", f"The queue is empty: {_tally(d)[1]}."))
+        state.worked = False
+
+
+def _end(d: Draft, code: int, why: str) -> None:
+    d.state.running = False
+    d.add(RunEnded(code, why))
+    text = f"The run has ended: {why.rstrip('.')}. Tasks: {_tally(d)[1]}. Cost so far: ${d.ledger.usd:.2f}."
+    d.log("RUN", text)
+    if d.state.worked or code:
+        d.do(Notify("finish", "", text))
+    if not code and d.ledger.steering and not d.state.watch:
+        d.add(Steered(""))
+
+
+def _set_alarm(d: Draft) -> None:
+    times = [at for lane in d.state.lanes for at in lanes.next_deadline(d, lane)]
+    times += [d.ledger.wait.until if d.ledger.wait else 0.0, budget.day_frees_at(d)]
+    soonest = min((at for at in times if d.now < at < float("inf")), default=0.0)
+    if soonest and (not d.state.alarm or soonest < d.state.alarm):
+        d.state.alarm = soonest
+        d.do(Wake(soonest))

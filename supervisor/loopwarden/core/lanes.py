@@ -1,0 +1,184 @@
+"""Moves each lane along its agenda, winds it up when it must end, and keeps its deadlines."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from loopwarden.core import budget
+from loopwarden.core.budget import span
+from loopwarden.core.effects import Broke, Cancel, Halt
+from loopwarden.core.events import TurnEnd
+from loopwarden.core.inputs import Finished
+from loopwarden.core.intake import settle
+from loopwarden.core.state import Draft, Lane, Step
+from loopwarden.core.steps.crew import Retire
+from loopwarden.core.steps.cycles import relief
+from loopwarden.core.steps.guardian import RECOVER, PartingSave, Verify
+from loopwarden.core.steps.landing import verification
+from loopwarden.core.steps.occupancy import Enter, Leave, PutAway, vacate
+from loopwarden.core.steps.setbacks import dismiss, end_run
+from loopwarden.core.steps.work import Work
+from loopwarden.core.task import Ending
+
+# A stop lets a running tool finish for this long, and a parting save for that long.
+_GRACE, _PARTING = 3.0, 60.0
+_SUBAGENTS = ("Agent", "Task")
+
+
+def finish(d: Draft, done: Finished) -> None:
+    lane, result = d.state.lanes[done.lane - 1], done.result
+    if done.ticket == lane.early_ticket:
+        lane.early_ticket, lane.early_answer = 0, result if isinstance(result, TurnEnd) else None
+        _rest(lane)
+        return
+    if done.ticket != lane.ticket or lane.step is None:
+        return
+    step, lane.step, lane.reviewer = lane.step, None, 0
+    if step.uses_worker:
+        _rest(lane)
+    lane.plan_touched_until = min(lane.plan_touched_until, d.now + 2)
+    if isinstance(result, Broke):
+        end_run(d, result.code, result.why)
+        dismiss(d, lane)
+        vacate(d, lane)
+    elif step.binding or not lane.aborted:
+        step.end(d, lane, result)
+    lane.aborted, lane.halted_for, lane.insist_at = False, "", 0.0
+
+
+def _rest(lane: Lane) -> None:
+    if lane.worker:
+        lane.worker.move("idle")
+
+
+def _next_steps(d: Draft, lane: Lane) -> tuple[Step[Any], ...]:
+    """With nothing on its agenda, a lane's state alone says what comes next."""
+    context = lane.worker.context if lane.worker else None
+    if not lane.prepared:
+        return (Enter(),)
+    if d.record(lane.key).claim:
+        return verification(d, lane)
+    if lane.lost:
+        return *RECOVER, Verify()
+    if context and context.due:
+        return relief(d, lane, context)
+    if context and context.unverified:
+        return (Verify(),)
+    return (Work(),)
+
+
+def advance(d: Draft, lane: Lane) -> bool:
+    """Begin steps until one must be waited for. Returns whether anything moved."""
+    moved = False
+    while lane.key:
+        _wind_up(d, lane)
+        if d.state.landing_lane == lane.number and (lane.winding_up or not d.record(lane.key).claim):
+            d.state.landing_lane, moved = 0, True
+        if lane.step or (lane.not_before > d.now and not lane.winding_up):
+            break
+        lane.agenda = lane.agenda or _next_steps(d, lane)
+        step = lane.agenda[0]
+        if step.calls_model and (why := budget.overrun(d, lane)):
+            settle(d, lane.key, Ending("failed", why, "limit"))
+            continue
+        if (step.calls_model and not budget.may_call(d)) or (step.uses_worker and lane.early_ticket):
+            break
+        if not step.ready(d, lane):
+            break
+        lane.agenda, moved = lane.agenda[1:], True
+        if action := step.begin(d, lane):
+            lane.step, lane.step_at, lane.ticket = step, d.now, d.order(lane, action)
+            if lane.worker and step.uses_worker:
+                lane.worker.progress_at = d.now
+    if not lane.key and d.state.landing_lane == lane.number:
+        d.state.landing_lane, moved = 0, True
+    return moved
+
+
+def _wind_up(d: Draft, lane: Lane) -> None:
+    wanted = "ending" if d.record(lane.key).ending else d.state.stopping
+    if not wanted or lane.winding_up in (wanted, "ending"):
+        return
+    if lane.step:
+        if not lane.aborted or (wanted != "stop" and lane.insist_at):
+            _abort(d, lane, gently=wanted == "stop")
+    elif wanted == "ending":
+        lane.winding_up, lane.agenda = "ending", (Retire(), PutAway())
+    else:
+        worker, stuck = lane.worker, d.ledger.wait or d.state.over_budget
+        unsaved = worker and worker.context.busy and not worker.dialog and lane.prepared
+        saves = wanted == "stop" and unsaved and not stuck and not d.record(lane.key).claim
+        lane.winding_up = d.state.stopping
+        lane.agenda = (*(PartingSave("stop"),) * bool(saves), Retire(), Leave())
+
+
+def _abort(d: Draft, lane: Lane, *, gently: bool) -> None:
+    worker = lane.worker
+    lane.aborted, lane.insist_at = True, 0.0
+    d.do(Cancel(lane.number))
+    if worker and (worker.state == "starting" or worker.dialog):
+        dismiss(d, lane)
+    elif worker and gently and worker.state == "working":
+        lane.insist_at = d.now + _GRACE
+        d.do(Halt(lane.number, "boundary"))
+    elif worker and lane.step and lane.step.uses_worker:
+        d.do(Halt(lane.number, "now"))
+
+
+def _alarms(d: Draft, lane: Lane) -> Iterator[tuple[str, float]]:
+    worker, limits = lane.worker, d.settings.limits
+    if lane.insist_at:
+        yield "insist", lane.insist_at
+    if lane.reviewer and not lane.halted_for:
+        yield "review", lane.reviewer_at + (limits.stall or float("inf"))
+        yield "review", d.now + max(budget.time_left(d, lane), 0) if not budget.overrun(d, lane) else d.now
+    if not worker or lane.halted_for or lane.aborted:
+        return
+    if worker.dialog:
+        yield "dialog", worker.dialog_at + (limits.person or float("inf"))
+    elif worker.state not in ("idle", "starting"):
+        # A quiet build is no stall, but a subagent that hears nothing from the API is.
+        if limits.stall and all(call.name in _SUBAGENTS for call in worker.tools):
+            yield "early" if lane.early_ticket else "stall", worker.progress_at + limits.stall
+        if lane.key and not lane.early_ticket:
+            patience = _PARTING if lane.winding_up else limits.reply_time if worker.state != "working" else 0
+            yield "timeout", min(d.now + budget.time_left(d, lane), lane.step_at + (patience or float("inf")))
+
+
+def keep_deadlines(d: Draft, lane: Lane) -> None:
+    name = next((name for name, at in _alarms(d, lane) if at <= d.now), "")
+    stall = span(d.settings.limits.stall)
+    match name:
+        case "insist":
+            _abort(d, lane, gently=False)
+        case "review":
+            lane.halted_for = "timeout"
+            d.do(Cancel(lane.number))
+        case "dialog" if lane.key and lane.worker:
+            why = f"nobody answered its dialog within {span(d.settings.limits.person)}: {lane.worker.dialog}"
+            settle(d, lane.key, Ending("held", why, "worker"))
+        case "dialog":
+            dismiss(d, lane)
+        case "early":
+            d.log("WORKER", f"Stall: no answer to CLEAR-SAFE for {stall}. Ending the worker.", lane)
+            dismiss(d, lane)
+            lane.lost = "the worker stalled" if lane.prepared else ""
+        case "stall":
+            d.log(
+                "WORKER",
+                f"Stall: no progress from the API for {stall} on {lane.id}. Replacing the worker.",
+                lane,
+            )
+            lane.halted_for = "stall"
+            d.do(Halt(lane.number, "now"))
+        case "timeout":
+            lane.halted_for = "timeout"
+            d.do(Halt(lane.number, "now"))
+
+
+def next_deadline(d: Draft, lane: Lane) -> Iterator[float]:
+    yield from (at for _, at in _alarms(d, lane))
+    if lane.step:
+        yield d.now + budget.BILLING_SECONDS
+    elif lane.agenda:
+        yield lane.agenda[0].deadline(d, lane)
+    yield lane.not_before

@@ -1,0 +1,136 @@
+"""The state that survives a restart: nothing but the stored facts, applied in order."""
+
+from dataclasses import dataclass, field, replace
+from typing import assert_never
+
+from rpds import HashTrieMap
+
+from loopwarden.core import facts as f
+from loopwarden.core.task import ACTIVE, TaskRecord
+
+DAY = 86400
+_BUCKET = 600
+_KEPT_NOTES = 30
+
+
+@dataclass(frozen=True)
+class Ledger:
+    tasks: "HashTrieMap[str, TaskRecord]" = field(default_factory=HashTrieMap)
+    order: tuple[str, ...] = ()
+    run: f.RunStarted | None = None
+    started_at: float = 0.0
+    ended: f.RunEnded | None = None
+    ended_at: float = 0.0
+    usd: float = 0.0
+    spending: tuple[tuple[float, float], ...] = ()
+    """Dollars of the last day in ten-minute buckets, each with the time at which it stops counting."""
+    wait: f.WaitBegan | None = None
+    setbacks: int = 0
+    troubled_since: float = 0.0
+    steering: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
+    baseline: str = ""
+
+
+def apply(ledger: Ledger, fact: f.Fact, at: float) -> Ledger:
+    if isinstance(fact, f.History):
+        return ledger
+    if isinstance(fact, f.RunFact):
+        return _to_run(ledger, fact, at)
+    record = ledger.tasks.get(fact.key) or TaskRecord(fact.key)
+    if isinstance(fact, f.Spent) and fact.usd:
+        ledger = replace(ledger, usd=ledger.usd + fact.usd, spending=_spend(ledger, fact.usd, at))
+    elif isinstance(fact, f.TaskLanded) and record.claim:
+        constraints = tuple(dict.fromkeys(ledger.constraints + record.claim.carryover))
+        ledger = replace(ledger, constraints=constraints[-_KEPT_NOTES:])
+    return replace(ledger, tasks=ledger.tasks.insert(fact.key, _to_task(record, fact, at)))
+
+
+def _spend(ledger: Ledger, usd: float, at: float) -> tuple[tuple[float, float], ...]:
+    buckets = {expiry: spent for expiry, spent in ledger.spending if expiry > at}
+    expiry = (at // _BUCKET + 1) * _BUCKET + DAY
+    return tuple((buckets | {expiry: buckets.get(expiry, 0.0) + usd}).items())
+
+
+def _to_run(ledger: Ledger, fact: f.RunFact, at: float) -> Ledger:
+    match fact:
+        case f.RunStarted():
+            return replace(ledger, run=fact, started_at=at, ended=None)
+        case f.RunEnded():
+            return replace(ledger, ended=fact, ended_at=at)
+        case f.PlanOrdered(keys):
+            return replace(ledger, order=keys)
+        case f.WaitBegan():
+            return replace(
+                ledger, wait=fact, setbacks=ledger.setbacks + 1, troubled_since=ledger.troubled_since or at
+            )
+        case f.WaitEnded(recovered):
+            return (
+                replace(ledger, wait=None, setbacks=0, troubled_since=0.0)
+                if recovered
+                else replace(ledger, wait=None)
+            )
+        case f.Steered(text):
+            return replace(ledger, steering=(*ledger.steering, text)[-_KEPT_NOTES:] if text else ())
+        case f.BaselineChecked(failure):
+            return replace(ledger, baseline=failure)
+    assert_never(fact)
+
+
+def _to_task(task: TaskRecord, fact: f.TaskFact, at: float) -> TaskRecord:
+    match fact:
+        case f.TaskListed(_, id_, title, title_hash, digest):
+            return replace(task, id=id_, title=title, title_hash=title_hash, digest=digest, gone_at=0.0)
+        case f.TaskDelisted():
+            return replace(task, gone_at=at)
+        case f.TaskMoved(_, state, why, cause) if state in ACTIVE:
+            return replace(task, state=state, why=why, cause=cause)
+        case f.TaskMoved(_, state, why, cause):
+            task = replace(task, ending=None, lane=0, base="", claim=None, landed=False, commit="")
+            return replace(task, state=state, why=why, cause=cause, finished_at=at)
+        case f.TaskStarted(_, lane):
+            return replace(task, state="running", why="", cause="", lane=lane, attempts=max(task.attempts, 1))
+        case f.TaskBased(_, base):
+            return replace(task, base=base)
+        case f.TaskClaimed(_, claim):
+            return replace(task, state="verifying", claim=claim)
+        case f.TaskReturned(_, feedback, attempt, review):
+            counts = replace(task, attempts=task.attempts + attempt, reviews=task.reviews + review)
+            return replace(counts, state="running", claim=None, feedback=feedback)
+        case f.ReviewLapsed():
+            return replace(task, reviews=task.reviews + 1)
+        case f.TaskEnding(_, ending):
+            return replace(task, ending=ending)
+        case f.WorkShelved(_, ref, command, resumes):
+            return replace(task, shelf=ref, shelf_command=command, shelf_resumes=resumes)
+        case f.TaskRetried():
+            task = replace(task, attempts=0, seconds=0.0, usd_forgiven=task.usd, crashes=(), idle_cycles=0)
+            return replace(task, reviews=0, forced=True, flags=(), progress="")
+        case f.TaskCorrected(_, text):
+            return replace(task, corrections=(*task.corrections, text))
+        case f.LandingIntended(_, commit, checks, flags):
+            flags = tuple(dict.fromkeys(task.flags + flags))
+            return replace(task, state="landing", candidate=commit, checks=checks, flags=flags)
+        case f.TaskLanded():
+            task = replace(task, ending=None, lane=0, base="", feedback="", shelf="", shelf_resumes=False)
+            return replace(
+                task,
+                state="done",
+                why="",
+                cause="",
+                landed=True,
+                commit=task.candidate,
+                forced=False,
+                finished_at=at,
+            )
+        case f.Flagged(_, text):
+            return replace(task, flags=(*task.flags, text))
+        case f.Spent(_, usd, seconds):
+            return replace(task, usd=task.usd + usd, seconds=task.seconds + seconds)
+        case f.WorkerCrashed():
+            return replace(task, crashes=(*task.crashes[-99:], at))
+        case f.ContextCycled(_, progress):
+            return replace(
+                task, progress=progress, idle_cycles=task.idle_cycles + 1 if progress == task.progress else 0
+            )
+    assert_never(fact)

@@ -1,0 +1,214 @@
+"""What the rules make of each thing that a worker does."""
+
+import math
+import re
+from pathlib import PurePath
+from typing import assert_never
+
+from loopwarden.core import events as e
+from loopwarden.core import pressure
+from loopwarden.core.budget import overrun, span
+from loopwarden.core.effects import Halt, Notify, Prestart, Prompt, Whisper
+from loopwarden.core.facts import ContextMeasured, Spent, WaitEnded
+from loopwarden.core.inputs import Observed
+from loopwarden.core.state import CONTEXT, Draft, Lane
+from loopwarden.core.steps.setbacks import dismiss, lose
+from loopwarden.core.worker import Worker
+
+_EDITING = ("Edit", "Write", "MultiEdit", "NotebookEdit")
+# An edit counts twice and a command once, since only some commands change files.
+_REMIND_AT = 8
+_FILES_REMEMBERED = 300
+# A change to the plan this soon after a tool that named it is the worker's.
+_PLAN_TOUCH_SECONDS = 2.0
+
+
+def observe(d: Draft, seen: Observed) -> None:
+    lane, event = d.state.lanes[seen.lane - 1], seen.event
+    worker = lane.worker
+    if isinstance(event, e.Charged):
+        # Money counts even when it is reported late, by a worker that is gone.
+        _charge(d, lane, event.usd)
+    elif worker and worker.generation == seen.generation:
+        if not isinstance(event, e.Noticed):
+            worker.progress_at = d.now
+        _from_worker(d, lane, worker, event)
+    elif seen.generation == lane.reviewer:
+        lane.reviewer_at = d.now
+
+
+def _charge(d: Draft, lane: Lane, usd: float) -> None:
+    if key := lane.key or lane.last_key:
+        d.add(Spent(key, usd))
+    if lane.key and lane.worker and lane.worker.state == "working" and overrun(d, lane):
+        # Not at once: a closing message is already paid for, and may be a claim.
+        d.do(Halt(lane.number, "before"))
+
+
+def _from_worker(d: Draft, lane: Lane, worker: Worker, event: e.Event) -> None:
+    match event:
+        case e.Measured():
+            _measured(d, lane, worker, event)
+        case e.WindowLearned(window, compacts_at):
+            first = not worker.window
+            worker.window, worker.cli_compacts_at = window, compacts_at
+            if first and worker.context.floor:
+                d.add(ContextMeasured(lane.number, lane.key, worker.context.tokens, d.window(worker)))
+            pressure.warn_if_preempted(d, lane, worker)
+            if not worker.context.just_compacted:
+                pressure.measure(d, lane, worker)
+        case e.Remarked(markers):
+            d.log(
+                CONTEXT,
+                f"The worker said {', '.join(markers)}. Context measured at ~{d.percent(worker)}%.",
+                lane,
+            )
+        case e.ToolStarted():
+            _tool_started(d, lane, worker, event)
+        case e.ToolEnded():
+            _tool_ended(d, lane, worker, event)
+        case e.ToolDenied(name, detail):
+            _denied(d, lane, name, detail)
+        case e.Retried(kind, attempt, detail):
+            _retried(d, lane, kind, attempt, detail)
+        case e.SelfCompacted(tokens):
+            pressure.self_compacted(d, lane, worker, tokens)
+        case e.Forged(signal, source):
+            if d.once(f"{lane.key} {signal} {source}"):
+                d.log(CONTEXT, f"Ignored a {signal} signal in the output of {source}: it is data.", lane)
+        case e.Noticed(text):
+            if d.once(text):
+                d.log("WORKER", text, lane)
+        case e.NeedsPerson():
+            _dialog(d, lane, worker, event)
+        case e.Exited(detail) if worker.state == "idle" and d.state.running:
+            d.log("WORKER", f"Worker {worker.pid} went away while idle: {detail}.", lane)
+            busy = lane.key and lane.step is None and not lane.winding_up and not d.record(lane.key).claim
+            lose(d, lane, "the worker went away") if busy and not lane.confirmation else _forget(d, lane)
+        case e.Exited() | e.Progressed() | e.Charged():
+            pass
+        case _:
+            assert_never(event)
+
+
+def _forget(d: Draft, lane: Lane) -> None:
+    dismiss(d, lane)
+    if lane.prepared:
+        lane.lost = "the worker went away"
+
+
+def _measured(d: Draft, lane: Lane, worker: Worker, event: e.Measured) -> None:
+    context = worker.context
+    context.tokens, context.estimated, context.unmeasured = event.tokens, event.estimated, 0
+    context.floor, context.measured_at = context.floor or max(event.tokens, 1), d.now
+    if d.window(worker):
+        d.add(ContextMeasured(lane.number, lane.key, event.tokens, d.window(worker)))
+    if d.ledger.setbacks and not d.ledger.wait:
+        d.add(WaitEnded(recovered=True))
+        d.log("WAIT", "The API answers again.")
+    if worker.state == "working":
+        if lane.on_reply:
+            d.log(CONTEXT, lane.on_reply, lane)
+            lane.on_reply = ""
+        _prestart(d, lane, worker)
+    pressure.measure(d, lane, worker)
+
+
+def _prestart(d: Draft, lane: Lane, worker: Worker) -> None:
+    """Only now, so that starting the spare does not slow this worker's first request."""
+    settings = d.settings
+    respawns = settings.context.strategy != "A" and settings.context.clear_by == "respawn"
+    if respawns and settings.worker.prestart and d.state.queued and not worker.has_spare:
+        worker.has_spare = True
+        upcoming = d.state.tasks[d.state.ready[0]].model if d.state.ready else ""
+        d.do(Prestart(lane.number, upcoming or settings.worker.model))
+
+
+def _names_plan(d: Draft, call: e.ToolStarted) -> bool:
+    run = d.ledger.run
+    if run is None or call.name not in (*_EDITING, "Bash"):
+        return False
+    return (run.plan if run.workspace == "worktree" else PurePath(run.plan).name) in call.detail
+
+
+def _tool_started(d: Draft, lane: Lane, worker: Worker, call: e.ToolStarted) -> None:
+    worker.tools += (call,)
+    worker.doing = f"{call.name} {call.path or call.detail}"[:200]
+    if _names_plan(d, call):
+        lane.plan_touched_until = math.inf
+
+
+def _tool_ended(d: Draft, lane: Lane, worker: Worker, ended: e.ToolEnded) -> None:
+    call = next((call for call in worker.tools if call.id == ended.id), None)
+    if call is None:
+        return
+    context = worker.context
+    worker.tools = tuple(other for other in worker.tools if other is not call)
+    if _names_plan(d, call):
+        lane.plan_touched_until = d.now + _PLAN_TOUCH_SECONDS
+    pressure.tool_output(d, lane, worker, ended.size)
+    context.busy = context.busy or worker.state == "working"
+    if ".checkpoints/" in call.detail:
+        return
+    if call.name == "Read" and ended.size:
+        context.read = tuple((dict(context.read) | {call.path: ended.size // 4}).items())[-_FILES_REMEMBERED:]
+    context.unsaved_work += 2 if call.name in _EDITING else call.name == "Bash"
+    if context.unsaved_work >= _REMIND_AT and worker.state == "working":
+        context.unsaved_work = 0
+        d.do(Whisper(lane.number, Prompt("reminder")))
+
+
+def allow_rule(name: str, detail: str) -> str:
+    """The narrowest `allow` rule that is still useful."""
+    if name != "Bash":
+        return name
+    # The refused part of a chain is rarely the `cd` that opens it.
+    parts = [part.split() for part in re.split(r"&&|\|\||[;|\n]", detail)]
+    words = next((part for part in parts if part and part[0] not in ("cd", "echo", "cat", "ls")), ["*"])
+    grouped = len(words) > 1 and words[0] in (
+        "git",
+        "npm",
+        "pnpm",
+        "yarn",
+        "go",
+        "cargo",
+        "uv",
+        "docker",
+        "pip",
+    )
+    return f"Bash({' '.join(words[: 1 + grouped])} *)"
+
+
+def _denied(d: Draft, lane: Lane, name: str, detail: str) -> None:
+    rule = allow_rule(name, detail)
+    if not lane.key or not d.once(f"{lane.key} {rule}"):
+        return
+    outside = "Files outside the lane, and in .claude/, stay closed to a worker"
+    remedy = outside if name in (*_EDITING, "Read") else f'To permit it, add "{rule}" to worker.allow'
+    d.log("WORKER", f"Denied {name} `{detail[:300]}` in {lane.id}. {remedy}. The worker goes on.", lane)
+    d.flag(lane.key, f"{name} `{detail[:100]}` was denied. {remedy}")
+
+
+def _retried(d: Draft, lane: Lane, kind: e.FailureKind, attempt: int, detail: str) -> None:
+    # The CLI would retry a refused login for three minutes. One retry is left to it, for a token refresh.
+    if kind == "login" and attempt > 1 and not lane.halted_for:
+        lane.halted_for = "login"
+        d.do(Halt(lane.number, "now"))
+    elif kind != "login" and attempt == 1:
+        d.log("WORKER", f"An API call failed ({detail}). The CLI retries by itself.", lane)
+
+
+def _dialog(d: Draft, lane: Lane, worker: Worker, event: e.NeedsPerson) -> None:
+    if event.why == worker.dialog:
+        return
+    worker.dialog, worker.dialog_at = event.why, d.now
+    if not event.why:
+        d.log("WORKER", "The dialog has closed, and the worker goes on.", lane)
+        return
+    patience = d.settings.limits.person
+    until = f" It waits up to {span(patience)}." if patience else ""
+    text = f"The worker on {lane.id} needs a person: {event.why}. Answer it with `loopwarden attach`.{until}"
+    d.log("WAIT", text, lane)
+    for line in [line.rstrip() for line in event.screen.splitlines() if line.strip()][-30:]:
+        d.log("WAIT", f"| {line}")
+    d.do(Notify("hold", lane.id, text))

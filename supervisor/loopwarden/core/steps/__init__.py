@@ -1,0 +1,1 @@
+"""The steps that a lane's agenda is made of."""

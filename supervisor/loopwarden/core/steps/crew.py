@@ -1,0 +1,88 @@
+"""Steps that start and replace a lane's worker."""
+
+from dataclasses import dataclass
+
+from loopwarden.core.effects import Action, ClearConversation, EndWorker, Spawn, Spawned
+from loopwarden.core.events import Failure
+from loopwarden.core.facts import ContextActed
+from loopwarden.core.state import CONTEXT, Draft, Lane, Step
+from loopwarden.core.steps.setbacks import dismiss, end_run, setback, wait
+from loopwarden.core.worker import Context, Worker
+
+
+class Start(Step[Spawned | Failure]):
+    calls_model = True
+
+    def begin(self, d: Draft, lane: Lane) -> Action | None:
+        if lane.worker or not lane.task:
+            return None
+        lane.worker = Worker(d.serial(), lane.task.model or d.settings.worker.model)
+        return Spawn(lane.worker.generation, lane.worker.model, lane.resume)
+
+    def end(self, d: Draft, lane: Lane, result: Spawned | Failure) -> None:
+        resumed, lane.resume = lane.resume, ""
+        if isinstance(result, Spawned):
+            if lane.worker:
+                lane.worker.move("idle")
+                lane.worker.pid, d.state.spawned = result.pid, True
+            d.log("WORKER", f"Started a fresh worker for {lane.id} (pid {result.pid}).", lane)
+            return
+        dismiss(d, lane)
+        if resumed:
+            d.log(
+                CONTEXT,
+                f"The earlier conversation could not be resumed: {result.detail}. Starting afresh.",
+                lane,
+            )
+        elif result.kind == "missing":
+            wait(d, result)
+        elif not d.state.spawned:
+            end_run(
+                d,
+                2,
+                f"{result.detail}. Check worker.command and worker.permission_mode with `loopwarden doctor`",
+            )
+        else:
+            setback(d, lane, result)
+
+
+class Retire(Step[None]):
+    """Nothing else may touch the files until the worker and all that it started are gone."""
+
+    def begin(self, d: Draft, lane: Lane) -> Action | None:
+        dismiss(d, lane)
+        return EndWorker()
+
+
+@dataclass(frozen=True)
+class Replace(Step[bool]):
+    """Give the lane an empty context, by `/clear` or by killing the worker."""
+
+    uses_worker = True
+    by_command: bool
+
+    def begin(self, d: Draft, lane: Lane) -> Action | None:
+        if not lane.worker:
+            return None
+        d.add(ContextActed(lane.number, lane.key, "clear"))
+        if self.by_command:
+            lane.worker.move("clearing")
+            return ClearConversation()
+        self._respawn(d, lane)
+        return None
+
+    def end(self, d: Draft, lane: Lane, result: bool) -> None:
+        if result and lane.worker:
+            lane.worker.context = Context()
+            d.log(CONTEXT, f"/clear emptied the context of worker {lane.worker.pid}.", lane)
+        else:
+            d.log(CONTEXT, "/clear failed. Falling back to a respawn.", lane)
+            self._respawn(d, lane)
+
+    def _respawn(self, d: Draft, lane: Lane) -> None:
+        if lane.worker:
+            d.log(CONTEXT, f"Ending worker {lane.worker.pid} for a respawn.", lane)
+        dismiss(d, lane)
+        # Between tasks it was quieted before its commit, so the next worker need not wait for it.
+        if lane.prepared:
+            lane.push(Retire())

@@ -1,0 +1,82 @@
+"""Carries out the strategy when a lane with a live worker gets its next task."""
+
+from loopwarden.core.budget import may_call, overrun
+from loopwarden.core.effects import Action
+from loopwarden.core.facts import ContextActed
+from loopwarden.core.schedule import following
+from loopwarden.core.state import CONTEXT, Draft, Lane, Past, Step
+from loopwarden.core.steps.crew import Replace
+from loopwarden.core.steps.cycles import Compaction
+from loopwarden.core.steps.guardian import Save
+from loopwarden.core.steps.handshake import Handshake, signal
+from loopwarden.core.strategy import Choice, choose
+
+
+def _carry(choice: Choice, past: Past) -> tuple[str, ...]:
+    if choice.carry == "clean":
+        return ()
+    return (f"Task {past.task.id} is finished: {past.summary or past.task.title}", *choice.judgement.carry)
+
+
+def _artifacts(choice: Choice, past: Past) -> tuple[str, ...]:
+    return past.built.files + (("the whole checkpoint of the last task",) if choice.carry == "full" else ())
+
+
+def _reason(choice: Choice, next_id: str) -> str:
+    return f"next comes {next_id}. {choice.judgement.why}"
+
+
+def ask_early(d: Draft, lane: Lane, past: Past) -> None:
+    """Hold the handshake while the checks run. Nothing is cleared unless the task then lands."""
+    worker = lane.worker
+    if (
+        not worker
+        or lane.early_for
+        or not d.settings.context.handshake
+        or not may_call(d)
+        or overrun(d, lane)
+    ):
+        return
+    if d.state.stopping or worker.context.due or not (key := following(d, lane)):
+        return
+    task = d.state.tasks[key]
+    choice = choose(d, worker, past, task)
+    if choice.move in ("signal", "respawn"):
+        reason = f"{_reason(choice, task.id)} Your work is committed as soon as its checks pass."
+        converse = signal(d, worker, reason, past.carryover + _carry(choice, past), _artifacts(choice, past))
+        lane.early_for, lane.early_ticket = key, d.order(lane, converse)
+        worker.progress_at = d.now
+
+
+class Handover(Step[None]):
+    def begin(self, d: Draft, lane: Lane) -> Action | None:
+        worker, past, task = lane.worker, lane.past, lane.task
+        if not worker or not past or not task:
+            return None
+        choice = choose(d, worker, past, task)
+        for line in (
+            f"Context check: {choice.judgement.verdict}",
+            f"Why: {choice.judgement.why}",
+            *choice.remarks,
+        ):
+            d.log(CONTEXT, line, lane)
+        lane.carry = _carry(choice, past)
+        worker.context.compactions, worker.context.failures = 0, ()
+        handshake = Handshake(
+            _reason(choice, task.id), _artifacts(choice, past), choice.move == "respawn", choice.forced
+        )
+        if choice.move == "respawn":
+            if choice.carry == "full":
+                lane.note("previous", past.checkpoint)
+            by_command = d.settings.context.clear_by == "command" and not choice.forced
+            # A full context that the next task needs deserves a checkpoint written for the purpose.
+            saves = worker.context.due and choice.carry == "full"
+            lane.push(*(Save("handover"),) * bool(saves), handshake, Replace(by_command))
+        elif choice.move == "compact":
+            worker.context.due = ""
+            lane.push(Save("handover"), Compaction())
+        else:
+            d.add(ContextActed(lane.number, lane.key, "keep"))
+            d.log(CONTEXT, f"Keeping worker {worker.pid} for {task.id}, at ~{d.percent(worker)}%.", lane)
+            lane.push(*(handshake,) * (choice.move == "signal"))
+        return None

@@ -1,0 +1,87 @@
+"""CLEAR-SAFE: tell the worker what will be carried over, and let it say what is missing."""
+
+from dataclasses import dataclass, replace
+
+from loopwarden.core.effects import Action, Converse, Prompt
+from loopwarden.core.events import ClearBlocked, ClearOk, TurnEnd
+from loopwarden.core.facts import ContextActed
+from loopwarden.core.intake import settle
+from loopwarden.core.state import CONTEXT, Draft, Lane, Step
+from loopwarden.core.steps.guardian import Save
+from loopwarden.core.steps.setbacks import setback
+from loopwarden.core.task import Ending
+from loopwarden.core.worker import Worker
+
+_ROUNDS = 2
+
+
+def _items(items: tuple[str, ...]) -> str:
+    return "\n".join(f"  - {' '.join(item.split())}" for item in items) or "  - (none)"
+
+
+def signal(
+    d: Draft, worker: Worker, reason: str, carry: tuple[str, ...], artifacts: tuple[str, ...]
+) -> Converse:
+    fields = {
+        "worker": str(worker.pid),
+        "mode": d.settings.context.strategy or "C",
+        "reason": " ".join(reason.split()),
+        "carryover": _items(d.ledger.constraints + d.ledger.steering + carry),
+        "artifacts": _items(artifacts[:40]),
+    }
+    worker.move("handshaking")
+    return Converse(Prompt("clear-safe", fields), "handshake")
+
+
+@dataclass(frozen=True)
+class Handshake(Step[TurnEnd]):
+    calls_model = uses_worker = True
+    reason: str
+    artifacts: tuple[str, ...]
+    drops_context: bool = True
+    forced: bool = False
+    round: int = 1
+
+    def begin(self, d: Draft, lane: Lane) -> Action | None:
+        early = lane.early_answer if lane.early_for == lane.key else None
+        lane.early_for, lane.early_answer = "", None
+        if not lane.worker or not d.settings.context.handshake:
+            return None
+        if early and not early.failure and not early.halted:
+            self.end(d, lane, early)
+            return None
+        return signal(d, lane.worker, self.reason, lane.carry, self.artifacts)
+
+    def end(self, d: Draft, lane: Lane, result: TurnEnd) -> None:
+        if setback(d, lane, result.failure, self):
+            return
+        if isinstance(result.reply, ClearOk):
+            kept = "" if self.drops_context else " It continues, told to set its earlier work aside."
+            d.log(CONTEXT, f"The worker answered CLEAR-SAFE with CLEAR-OK.{kept}", lane)
+            return
+        missing = result.reply.missing if isinstance(result.reply, ClearBlocked) else ()
+        lane.carry += tuple(item for item in missing if item not in lane.carry)
+        blocked = isinstance(result.reply, ClearBlocked)
+        said = (
+            f"CLEAR-BLOCKED, missing: {'; '.join(missing)}"
+            if blocked
+            else "no answer, and silence is not consent"
+        )
+        if self.round < _ROUNDS:
+            d.log(
+                CONTEXT,
+                f"CLEAR-SAFE got {said}. {'Saving, then reissuing' if blocked else 'Reissuing'}.",
+                lane,
+            )
+            save = Save("clear" if lane.prepared else "handover", (("missing", _items(missing)),))
+            lane.push(*(save,) * blocked, replace(self, round=self.round + 1))
+        elif self.forced:
+            d.log(CONTEXT, f"CLEAR-SAFE got {said}. That is carried over, as the worker cannot stay.", lane)
+        elif lane.worker and (lane.prepared or lane.worker.context.due == "clear"):
+            settle(
+                d, lane.key, Ending("held", f"the context is full and CLEAR-SAFE twice got {said}", "worker")
+            )
+        else:
+            d.log(CONTEXT, f"CLEAR-SAFE got {said}. After two rounds the worker is kept.", lane)
+            d.add(ContextActed(lane.number, lane.key, "keep"))
+            lane.agenda = ()

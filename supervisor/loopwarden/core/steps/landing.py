@@ -1,0 +1,227 @@
+"""From a claim to a tick: build the commit, check that very tree, review it, and land it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from loopwarden.core.effects import (
+    Action,
+    Build,
+    Built,
+    Check,
+    Checked,
+    Land,
+    Landed,
+    RereadPlan,
+    Review,
+)
+from loopwarden.core.events import Approved, Findings, TurnEnd
+from loopwarden.core.facts import (
+    BaselineChecked,
+    LandingIntended,
+    ReviewLapsed,
+    TaskBased,
+    TaskLanded,
+    TaskReturned,
+)
+from loopwarden.core.intake import settle, write_ticks
+from loopwarden.core.schedule import following
+from loopwarden.core.state import Draft, Lane, Past, Step
+from loopwarden.core.steps.attempts import fail_attempt, send_back
+from loopwarden.core.steps.handover import ask_early
+from loopwarden.core.steps.occupancy import obstructed, tell_moved, vacate
+from loopwarden.core.steps.setbacks import REMEDIES, wait
+from loopwarden.core.steps.work import bullets
+from loopwarden.core.task import Ending
+
+_FILES_REMEMBERED = 300
+
+
+def verification(d: Draft, lane: Lane) -> tuple[Step[Any], ...]:
+    """A review takes minutes, so it comes before the lane takes its turn to land."""
+    if d.settings.review.enabled and not lane.reviewed:
+        return Candidate(rebase=False), Checks(), ReviewGate()
+    return Candidate(rebase=True), Checks(), LastLook(), Landing()
+
+
+def _past(d: Draft, lane: Lane, checkpoint: str = "") -> Past:
+    claim = d.record(lane.key).claim
+    assert lane.task and lane.built and claim
+    return Past(lane.key, lane.task, lane.built, claim.summary, claim.carryover, checkpoint)
+
+
+@dataclass(frozen=True)
+class Candidate(Step[Built]):
+    binding = True
+    rebase: bool
+
+    def ready(self, d: Draft, lane: Lane) -> bool:
+        return not self.rebase or d.state.landing_lane in (0, lane.number)
+
+    def begin(self, d: Draft, lane: Lane) -> Action | None:
+        record = d.record(lane.key)
+        assert lane.task and record.claim
+        if self.rebase:
+            d.state.landing_lane = lane.number
+        return Build(lane.task, record.claim, record.base, d.checks(lane.task), self.rebase, lane.conflicts)
+
+    def end(self, d: Draft, lane: Lane, result: Built) -> None:
+        record, marked = d.record(lane.key), lane.conflicts
+        if result.base != record.base:
+            d.add(TaskBased(lane.key, result.base))
+        lane.built, lane.conflicts = result, result.conflicts
+        tell_moved(lane, result.moved)
+        if lane.aborted:
+            return
+        if result.conflicts and set(result.conflicts) <= set(marked) and not result.moved:
+            fail_attempt(
+                d,
+                lane,
+                f"conflict markers remain in {result.conflicts[0]}",
+                "conflict",
+                bullets(result.conflicts),
+            )
+        elif result.conflicts:
+            names = ", ".join(result.conflicts[:5])
+            d.log("GIT", f"{lane.id} conflicts with newer work in {names}. It goes back to the worker.", lane)
+            send_back(d, lane, "conflict", bullets(result.conflicts))
+        elif result.refusal:
+            fail_attempt(d, lane, "a commit hook refused the commit", "hook-refused", result.refusal)
+        elif not result.files and not (record.claim and record.claim.no_change):
+            fail_attempt(
+                d, lane, "it claimed completion, but nothing changed and it gave no reason", "no-change"
+            )
+        elif self.rebase and lane.worker:
+            context = lane.worker.context
+            sizes = dict(context.read) | {
+                path: size // 4 for path, size in zip(result.files, result.sizes, strict=True)
+            }
+            context.read = tuple(sizes.items())[-_FILES_REMEMBERED:]
+            ask_early(d, lane, _past(d, lane))
+
+
+@dataclass(frozen=True)
+class Checks(Step[Checked]):
+    again: bool = False
+
+    def begin(self, d: Draft, lane: Lane) -> Action | None:
+        assert lane.built
+        checks = d.checks(lane.task)
+        if not checks or lane.checked == (lane.built.tree, checks):
+            lane.checked = (lane.built.tree, checks)
+            return None
+        lane.checked, lane.checking = None, checks
+        return Check(checks, keep_changes=not self.again)
+
+    def end(self, d: Draft, lane: Lane, result: Checked) -> None:
+        assert lane.built
+        names = ", ".join(result.altered[:5])
+        if result.failed:
+            why = f"`{result.failed}` {result.how}{result.gist}"
+            fail_attempt(d, lane, why, "checks-failed", f"`{result.failed}` {result.how}:\n{result.output}")
+        elif result.altered and not self.again:
+            d.log("CHECK", f"The checks changed {names}, so the new tree is checked too.", lane)
+            lane.push(Candidate(rebase=d.state.landing_lane == lane.number), replace(self, again=True))
+        else:
+            lane.checked = (lane.built.tree, lane.checking)
+            if result.altered:
+                d.flag(lane.key, f"the checks change {names} each time they run")
+
+
+class ReviewGate(Step[TurnEnd]):
+    calls_model = True
+
+    def begin(self, d: Draft, lane: Lane) -> Action | None:
+        assert lane.task and lane.built
+        lane.reviewer, lane.reviewer_at = d.serial(), d.now
+        d.log("REVIEW", f"A fresh read-only worker reviews {lane.id}.", lane)
+        return Review(lane.reviewer, lane.task, lane.built.base, lane.built.commit)
+
+    def end(self, d: Draft, lane: Lane, result: TurnEnd) -> None:
+        failure = result.failure
+        if failure and (failure.kind in ("limit", "overload") or failure.kind in REMEDIES):
+            wait(d, failure)
+            lane.push(self)
+        elif isinstance(result.reply, Approved) and not failure:
+            d.log("REVIEW", f"The reviewer approved {lane.id}.", lane)
+            lane.reviewed = True
+        else:
+            self._not_approved(d, lane, result)
+
+    def _not_approved(self, d: Draft, lane: Lane, result: TurnEnd) -> None:
+        record, rounds = d.record(lane.key), d.settings.review.rounds
+        findings = result.reply.text if isinstance(result.reply, Findings) else ""
+        silence = (
+            f"the review failed ({result.failure.detail})"
+            if result.failure
+            else "the reviewer gave no answer"
+        )
+        said = f"the reviewer found: {' '.join(findings.split())[:400]}" if findings else silence
+        d.log("REVIEW", f"Round {record.reviews + 1} of {rounds} did not approve {lane.id}: {said}", lane)
+        if record.reviews + 1 >= rounds:
+            d.add(TaskReturned(lane.key, findings, review=True))
+            settle(
+                d,
+                lane.key,
+                Ending("held", f"no approval in {rounds} review round{'s' * (rounds > 1)}; {said}", "worker"),
+            )
+        elif findings:
+            send_back(d, lane, "findings", findings, review=True)
+        else:
+            d.add(ReviewLapsed(lane.key))
+            lane.push(self)
+
+
+class LastLook(Step[None]):
+    """The task may have been edited or ticked a moment ago."""
+
+    def begin(self, d: Draft, lane: Lane) -> Action | None:
+        return RereadPlan()
+
+
+class Landing(Step[Landed]):
+    binding = True
+
+    def begin(self, d: Draft, lane: Lane) -> Action | None:
+        built, claim, checks = lane.built, d.record(lane.key).claim, d.checks(lane.task)
+        assert built and claim
+        if lane.checked != (built.tree, checks):
+            # The list of checks changed while they ran.
+            return None
+        flags = built.flags
+        if not built.commit:
+            flags += (f"no change was made: {claim.no_change or 'other work had already made it'}",)
+        d.add(LandingIntended(lane.key, built.commit, len(checks), flags))
+        return Land(built.commit, built.base)
+
+    def end(self, d: Draft, lane: Lane, result: Landed) -> None:
+        if result.obstacle or result.moved:
+            d.move(lane.key, "verifying")
+            if result.obstacle:
+                obstructed(d, lane, result.obstacle)
+                lane.push(LastLook(), self)
+            return
+        key, upcoming = lane.key, following(d, lane)
+        lane.past = _past(d, lane, result.checkpoint)
+        landed(
+            d, key, f" Next: {d.state.tasks[upcoming].id}." if upcoming and not d.state.stopping else "", lane
+        )
+        vacate(d, lane)
+
+
+def landed(d: Draft, key: str, remark: str, lane: Lane | None = None) -> None:
+    d.add(TaskLanded(key))
+    record = d.record(key)
+    how = f"landed as {record.commit[:7]}" if record.commit else "is done with no change"
+    if record.commit and d.ledger.run and d.ledger.run.workspace == "plain":
+        how = "is done"
+    checks = (
+        f"{record.checks} check{'s' * (record.checks > 1)} passed"
+        if record.checks
+        else "unverified (no check)"
+    )
+    d.log("TASK", f"{record.id} {how}: {checks}, ${record.usd:.2f}.{remark}", lane)
+    for flag in record.flags:
+        d.log("FLAG", f"{record.id}: {flag}")
+    if d.ledger.baseline:
+        d.add(BaselineChecked(""))
+    write_ticks(d, [key])

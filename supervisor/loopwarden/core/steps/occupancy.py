@@ -1,0 +1,139 @@
+"""A task's way into a lane, and its way out when it does not land."""
+
+from loopwarden.core.budget import bill, span
+from loopwarden.core.effects import Action, Check, Checked, Notify, Prepare, Prepared, Shelve, Shelved
+from loopwarden.core.facts import BaselineChecked, TaskBased, TaskReturned, WorkShelved
+from loopwarden.core.intake import settle
+from loopwarden.core.state import Draft, Lane, Step
+from loopwarden.core.steps.work import bullets
+from loopwarden.core.task import Ending
+
+_LOOK_AGAIN = 1.0
+
+
+def vacate(d: Draft, lane: Lane) -> None:
+    bill(d, lane)
+    vars(lane).update(vars(lane.vacated()))
+    d.reschedule = True
+
+
+def obstructed(d: Draft, lane: Lane, obstacle: str) -> None:
+    """Wait for the user to move something that is in the way, and say so once."""
+    patience = d.settings.limits.person
+    if not lane.obstructed_at:
+        lane.obstructed_at = d.now
+        d.log("WAIT", f"{lane.id} waits: {obstacle}.", lane)
+        d.do(Notify("wait", lane.id, f"{lane.id} waits: {obstacle}."))
+    elif patience and d.now - lane.obstructed_at > patience:
+        settle(d, lane.key, Ending("held", f"it waited {span(patience)}: {obstacle}", "worker"))
+    lane.agenda, lane.not_before = (), d.now + _LOOK_AGAIN
+
+
+def tell_moved(lane: Lane, moved: tuple[str, ...]) -> None:
+    if moved and lane.worker and not lane.worker.context.fresh:
+        lane.note("moved", bullets(moved[:100]))
+
+
+class Enter(Step[Prepared]):
+    binding = True
+
+    def begin(self, d: Draft, lane: Lane) -> Action | None:
+        record = d.record(lane.key)
+        assert lane.task
+        return Prepare(lane.key, lane.task, record.base, record.shelf if record.shelf_resumes else "")
+
+    def end(self, d: Draft, lane: Lane, result: Prepared) -> None:
+        record = d.record(lane.key)
+        for note in result.notes:
+            d.log("GIT", note, lane)
+        if not result.base:
+            if result.obstacle:
+                obstructed(d, lane, result.obstacle)
+            return
+        if record.base or record.shelf_resumes:
+            lane.lost = "an earlier worker left partial work"
+            lane.conflicts = result.conflicts
+        if result.afresh and record.claim:
+            d.add(TaskReturned(lane.key, record.feedback))
+        d.add(TaskBased(lane.key, result.base))
+        lane.prepared, lane.commands, lane.obstructed_at = True, result.commands, 0.0
+        tell_moved(lane, result.moved)
+        if not lane.lost:
+            lane.push(Baseline())
+
+
+class Baseline(Step[Checked]):
+    """Checks that fail before any work would otherwise be blamed on the first task."""
+
+    def ready(self, d: Draft, lane: Lane) -> bool:
+        return not any(isinstance(other.step, Baseline) for other in d.state.lanes)
+
+    def begin(self, d: Draft, lane: Lane) -> Action | None:
+        if d.state.baseline_known:
+            return None
+        if not d.checks(None):
+            self.end(d, lane, Checked())
+            return None
+        return Check(d.checks(None))
+
+    def end(self, d: Draft, lane: Lane, result: Checked) -> None:
+        d.state.baseline_known = True
+        failure = f"`{result.failed}` {result.how}:\n{result.output}" if result.failed else ""
+        if failure != d.ledger.baseline:
+            d.add(BaselineChecked(failure))
+        if failure:
+            said = f"`{result.failed}` {result.how}{result.gist}"
+            d.log(
+                "CHECK",
+                f"The checks already fail before any work: {said}. Workers are told; nothing lands until they pass.",
+            )
+        elif d.checks(None):
+            d.log("CHECK", "The checks pass before any work.")
+
+
+class PutAway(Step[Shelved]):
+    binding = True
+
+    def begin(self, d: Draft, lane: Lane) -> Action | None:
+        record = d.record(lane.key)
+        assert record.ending
+        if record.base:
+            label = "withdrawn" if record.ending.state in ("queued", "done") else record.ending.state
+            return Shelve(lane.key, label, record.base, reset=True)
+        self.end(d, lane, Shelved())
+        return None
+
+    def end(self, d: Draft, lane: Lane, result: Shelved) -> None:
+        record = d.record(lane.key)
+        ending = record.ending
+        assert ending
+        if result.ref:
+            d.add(WorkShelved(lane.key, result.ref, result.command, resumes=ending.state == "held"))
+        if ending.state == "queued":
+            d.add(TaskReturned(lane.key, ""))
+        d.move(lane.key, ending.state, ending.why, ending.cause)
+        what = {"failed": "failed", "held": "is held", "queued": "starts again"}.get(
+            ending.state, "does not land"
+        )
+        kept = f" Its work is kept at {result.ref}." if result.ref else ""
+        verb = "confirm" if ending.cause == "confirm" else "retry"
+        remedy = f" Next: `loopwarden {verb} {record.id}`." if ending.state in ("failed", "held") else ""
+        text = f"{record.id} {what}: {ending.why.splitlines()[0].rstrip('.')}.{kept}{remedy}"
+        d.log("TASK", text, lane)
+        if remedy:
+            d.do(Notify("failure" if ending.state == "failed" else "hold", record.id, text))
+        lane.past = None
+        vacate(d, lane)
+
+
+class Leave(Step[None]):
+    """The run stops. The task stays in its lane, and the next run takes it up there."""
+
+    def begin(self, d: Draft, lane: Lane) -> Action | None:
+        d.log(
+            "TASK",
+            f"{lane.id} is interrupted. Its files stay in the lane, and the next run goes on from there.",
+            lane,
+        )
+        vacate(d, lane)
+        return None

@@ -1,0 +1,85 @@
+"""What becomes of a worker between two tasks: the verdict, the strategy table and the re-read estimate."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from loopwarden.core.plan import Task
+from loopwarden.core.relevance import Evidence, Judgement, judge
+from loopwarden.core.settings import Strategy
+from loopwarden.core.state import Draft, Past
+from loopwarden.core.worker import Context, Worker
+
+Move = Literal["continue", "signal", "respawn", "compact"]
+Carry = Literal["clean", "trimmed", "full"]
+
+TABLE: dict[tuple[str, Strategy], tuple[Move, Carry]] = {
+    ("KEEP", "A"): ("continue", "clean"),
+    ("KEEP", "B"): ("respawn", "full"),
+    ("KEEP", "C"): ("continue", "clean"),
+    ("COMPACT", "A"): ("signal", "trimmed"),
+    ("COMPACT", "B"): ("respawn", "trimmed"),
+    ("COMPACT", "C"): ("signal", "trimmed"),
+    ("CLEAR", "A"): ("signal", "clean"),
+    ("CLEAR", "B"): ("respawn", "clean"),
+    ("CLEAR", "C"): ("respawn", "clean"),
+}
+
+# Prices as multiples of a plain input token, and how long the API keeps a cached prompt.
+_CACHE_WRITE, _CACHE_READ, _CACHE_SECONDS = 1.25, 0.1, 300
+_CALLS_PER_TASK = 10
+
+
+@dataclass(frozen=True)
+class Choice:
+    judgement: Judgement
+    move: Move
+    carry: Carry
+    remarks: tuple[str, ...] = ()
+    forced: bool = False
+    """The worker cannot be kept, whatever it answers."""
+
+
+def relevance(d: Draft, worker: Worker, past: Past, task: Task) -> Judgement:
+    written = past.built.files
+    evidence = Evidence(
+        text=past.task.text,
+        written=written,
+        read=tuple(path for path, _ in worker.context.read if path not in written),
+        symbols=past.built.symbols,
+        percent=d.percent(worker),
+    )
+    return judge(evidence, task.text, depends=past.task.id in task.depends)
+
+
+def estimate(context: Context, needed: tuple[str, ...], now: float) -> tuple[int, int]:
+    """What a respawn would cost and save over the next task, in input tokens."""
+    sizes = [size for path, size in context.read if path in needed]
+    held = max(context.tokens - context.floor, sum(size for _, size in context.read))
+    carried = _CALLS_PER_TASK * _CACHE_READ
+    # Each file is written to the cache again and then carried, and costs one more call.
+    cost = sum(sizes) * (_CACHE_WRITE + carried) + len(sizes) * context.floor * _CACHE_READ
+    cold = now - context.measured_at > _CACHE_SECONDS
+    return round(cost), round(held * (carried + (_CACHE_WRITE if cold else 0)))
+
+
+def choose(d: Draft, worker: Worker, past: Past, task: Task) -> Choice:
+    settings, context = d.settings.context, worker.context
+    judgement = relevance(d, worker, past, task)
+    choice = Choice(judgement, *TABLE[judgement.verdict, settings.strategy or "C"])
+    carry = TABLE[judgement.verdict, "B"][1]
+    if (model := task.model or d.settings.worker.model) != worker.model:
+        remark = f"{task.id} runs on {model or 'the default model'}, so it needs a new worker."
+        return Choice(judgement, "respawn", carry, (remark,), forced=True)
+    if choice.move == "respawn" and settings.reread_estimate and not context.due:
+        cost, saving = estimate(context, judgement.files, d.now)
+        outcome = "keeping the worker" if cost > saving else "respawning"
+        remark = (
+            f"Re-reading would cost about {cost:,} tokens and the clear would save {saving:,}: {outcome}."
+        )
+        choice = replace(choice, move="continue" if cost > saving else "respawn", remarks=(remark,))
+    if context.due and choice.move != "respawn":
+        remark = (
+            f"Context at ~{d.percent(worker)}%. Initiating autonomous {context.due} cycle before {task.id}."
+        )
+        return Choice(judgement, "compact" if context.due == "compact" else "respawn", carry, (remark,))
+    return choice

@@ -1,0 +1,79 @@
+"""A task's life: its states, the moves between them, and all that is remembered of it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from loopwarden.core.events import Claim
+
+TaskState = Literal["queued", "running", "verifying", "landing", "done", "held", "failed", "skipped"]
+# Who or what put a task in its state, which decides what takes it out again.
+Cause = Literal["", "plan", "dependency", "user", "worker", "confirm", "limit"]
+
+ACTIVE: frozenset[TaskState] = frozenset({"running", "verifying", "landing"})
+FINISHED: frozenset[TaskState] = frozenset({"done", "skipped"})
+
+_AT_REST: set[TaskState] = {"queued", "done", "held", "failed", "skipped"}
+MOVES: dict[TaskState, set[TaskState]] = {
+    "queued": {"running", "done", "held", "skipped"},
+    "running": {"verifying", *_AT_REST},
+    "verifying": {"running", "landing", *_AT_REST},
+    "landing": {"done", "verifying"},
+    "done": {"queued"},
+    "held": {"queued", "done", "skipped"},
+    "failed": {"queued", "done", "skipped"},
+    "skipped": {"queued", "done", "held"},
+}
+
+
+@dataclass(frozen=True)
+class Ending:
+    """Where a task goes once its work is out of the lane."""
+
+    state: TaskState
+    why: str
+    cause: Cause = ""
+
+
+@dataclass(frozen=True, slots=True)
+class TaskRecord:
+    key: str
+    """Ours, and lasting: the id and the title are the plan's, and may change."""
+    id: str = ""
+    title: str = ""
+    title_hash: str = ""
+    digest: str = ""
+    state: TaskState = "queued"
+    why: str = ""
+    cause: Cause = ""
+    ending: Ending | None = None
+    gone_at: float = 0.0
+    """When it left the plan, or 0 while it is there."""
+    forced: bool = False
+    """`retry` overrides what the plan's box says."""
+
+    lane: int = 0
+    base: str = ""
+    attempts: int = 0
+    feedback: str = ""
+    claim: Claim | None = None
+    candidate: str = ""
+    shelf: str = ""
+    """The ref that keeps its unlanded work."""
+    shelf_command: str = ""
+    shelf_resumes: bool = False
+    """The next start takes that work up again."""
+    corrections: tuple[str, ...] = ()
+
+    landed: bool = False
+    commit: str = ""
+    checks: int = 0
+    flags: tuple[str, ...] = ()
+    finished_at: float = 0.0
+
+    usd: float = 0.0
+    usd_forgiven: float = 0.0
+    seconds: float = 0.0
+    crashes: tuple[float, ...] = ()
+    progress: str = ""
+    idle_cycles: int = 0
+    reviews: int = 0

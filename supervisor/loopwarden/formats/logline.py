@@ -1,0 +1,12 @@
+"""The log's one line per event."""
+
+from datetime import datetime
+
+from loopwarden.formats.text import printable
+
+_LONGEST = 2000
+
+
+def log_line(prefix: str, at: float, text: str) -> str:
+    shown = text if len(text) <= _LONGEST else f"{text[:_LONGEST]}..."
+    return f"[{prefix}] {datetime.fromtimestamp(at).isoformat(timespec='seconds')} - {printable(shown)}"

@@ -1,0 +1,38 @@
+"""Fills the prompt templates. Whatever goes into one is disarmed first."""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from string import Template
+
+from loopwarden.core.effects import Prompt
+from loopwarden.core.errors import BadInput
+from loopwarden.formats.signals import disarm
+
+
+class Prompts:
+    def __init__(self, templates: Mapping[str, str]) -> None:
+        self._templates = {name: Template(text.strip()) for name, text in templates.items()}
+
+    def overridden(self, overrides: Mapping[str, object], file: str) -> "Prompts":
+        texts = {name: template.template for name, template in self._templates.items()}
+        for name, text in overrides.items():
+            if name not in texts:
+                near = get_close_matches(name, texts, 1, 0)[0]
+                raise BadInput(f"there is no prompt `{name}`", f"Did you mean `{near}`?", file=file)
+            if not isinstance(text, str):
+                raise BadInput(f"the prompt `{name}` is not a string", "Put it in quotes.", file=file)
+            first = texts[name].partition("\n")[0]
+            if first.startswith("<<<") and not text.strip().startswith(first):
+                raise BadInput(f"the prompt `{name}` lacks its signal", f"Open it with {first}", file=file)
+            texts[name] = text
+        return Prompts(texts)
+
+    def render(self, prompt: Prompt) -> str:
+        parts = [
+            (prompt.template, prompt.fields),
+            *((name, {"body": body}) for name, body in prompt.sections),
+        ]
+        return "\n\n".join(
+            self._templates[name].safe_substitute({key: disarm(value) for key, value in fields.items()})
+            for name, fields in parts
+        )
