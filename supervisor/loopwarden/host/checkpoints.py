@@ -1,0 +1,125 @@
+"""A lane's checkpoint file, and the copies of it that no clean-up in the lane can reach."""
+
+import contextlib
+from datetime import datetime
+from pathlib import Path
+
+from loopwarden.core.checkpoint import Checkpoint
+from loopwarden.core.errors import BadInput
+from loopwarden.formats.checkpoint import MAX_BYTES, new_checkpoint, parse_checkpoint, with_decisions
+from loopwarden.formats.redaction import Redactor
+from loopwarden.host.config import template
+from loopwarden.host.places import RunFolder, write_private
+from loopwarden.host.watch import fingerprint
+
+KEPT_FILES = 200
+_NAME = "current-task.md"
+
+
+def _dated(folder: Path, stem: str) -> Path:
+    """A new name in the folder, after room is made for it."""
+    older = sorted(folder.glob(f"{stem}-[0-9]*-[0-9]*.md"))
+    for path in older[:-KEPT_FILES]:
+        path.unlink()
+    name = f"{stem}-{datetime.now():%Y%m%d-%H%M%S}"
+    paths = (folder / f"{name}{f'-{count}' * (count > 1)}.md" for count in range(1, len(older) + 2))
+    return next(path for path in paths if not path.exists())
+
+
+class Checkpoints:
+    def __init__(self, folder: Path, run: RunFolder, redact: Redactor) -> None:
+        self.path = folder / ".checkpoints" / _NAME
+        self._run, self._redact = run, redact
+        self._key = self._title = self._request = self._good = ""
+        self._before_save: tuple[int, ...] = ()
+
+    @property
+    def _copy(self) -> Path:
+        return self._run.path / "checkpoints" / f"{self._key}.md"
+
+    def take_up(self, key: str, title: str, request: str, *, resume: bool) -> None:
+        self._key, self._title, self._request = key, title, request
+        self._good = self._copy.read_text(encoding="utf-8") if resume and self._copy.exists() else ""
+        if not resume and self.path.is_file():
+            self.path.replace(_dated(self.path.parent, "completed"))
+        self.ensure()
+
+    def _fresh(self) -> str:
+        started = datetime.now().isoformat(timespec="seconds")
+        return new_checkpoint(template("checkpoint-task.md"), self._title, self._request, started)
+
+    def start_over(self) -> None:
+        """After a rewind the steps are undone; the decisions are what was learnt."""
+        decisions = self.ensure().decisions
+        self.keep()
+        self.write(with_decisions(self._fresh(), decisions))
+
+    def prepare_folder(self) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        if not (self.path.parent / ".gitignore").exists():
+            (self.path.parent / ".gitignore").write_text("*\n")
+
+    def write(self, text: str) -> None:
+        self.prepare_folder()
+        self.path.unlink(missing_ok=True)
+        self.path.write_text(text, encoding="utf-8", errors="replace")
+        self._remember(text)
+
+    def _remember(self, text: str) -> None:
+        if text != self._good and self._key:
+            self._good = text
+            write_private(self._copy, self._redact(text))
+
+    def read(self) -> Checkpoint:
+        """Raises BadInput if the file is no checkpoint. Otherwise our copy follows it."""
+        if not self.path.is_file():
+            raise BadInput("the checkpoint file is missing")
+        with self.path.open("rb") as file:
+            checkpoint = parse_checkpoint(file.read(MAX_BYTES + 1), _NAME)
+        self._remember(checkpoint.text)
+        return checkpoint
+
+    def ensure(self) -> Checkpoint:
+        """The lane's checkpoint, put back from our copy if it is gone or spoilt."""
+        with contextlib.suppress(BadInput):
+            return self.read()
+        self.write(self._good or self._fresh())
+        return parse_checkpoint(self._good.encode(errors="replace")[:MAX_BYTES], _NAME)
+
+    def expect_save(self) -> None:
+        self.ensure()
+        self._before_save = fingerprint(self.path)
+
+    def save_problem(self) -> str:
+        try:
+            self.read()
+        except BadInput as error:
+            return error.problem
+        return "the checkpoint file was not written" if fingerprint(self.path) == self._before_save else ""
+
+    def keep(self) -> str:
+        """Store the last good text as a session, and enter it in the registry."""
+        kiro = self._run.project / ".kiro/sessions"
+        folder = kiro if kiro.is_dir() else self._run.path / "sessions"
+        path, registry = _dated(folder, "session"), folder / "registry.md"
+        for target in (path, folder / "session-current.md"):
+            write_private(target, self._redact(self._good))
+        rows = registry.read_text(encoding="utf-8").splitlines()[2:] if registry.exists() else []
+        title = self._redact(self._title).replace("|", "/")[:100]
+        rows.append(f"| {datetime.now().isoformat(timespec='seconds')} | {path.name} | {title} |")
+        write_private(
+            registry, "\n".join(["| Saved | Checkpoint | Task |", "|---|---|---|", *rows[-KEPT_FILES:], ""])
+        )
+        return path.name
+
+    def archive(self) -> str:
+        text = self.ensure().text
+        self.path.replace(_dated(self.path.parent, "completed"))
+        self._copy.unlink(missing_ok=True)
+        return text
+
+    def put_away(self) -> None:
+        """Only our copy stays, for the day that the task is taken up again."""
+        with contextlib.suppress(BadInput):
+            self.read()
+        self.path.unlink(missing_ok=True)

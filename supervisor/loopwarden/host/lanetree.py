@@ -1,0 +1,270 @@
+"""One lane's files, as git sees them: what changed, snapshots, resets, rebases and the landing."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from loopwarden.host.git import GitError
+from loopwarden.host.places import private_folder, slug, write_private
+from loopwarden.host.workspace import Workspace
+
+# What a worker's own commits say in the reflog, which tells them from a person's.
+WORKER_ACTION = "loopwarden-worker"
+_CACHES = (
+    "__pycache__/",
+    ".pytest_cache/",
+    ".mypy_cache/",
+    ".ruff_cache/",
+    "node_modules/",
+    ".venv/",
+    ".DS_Store",
+)
+_MARKER = re.compile(rb"^(<{7}|>{7}) ", re.MULTILINE)
+
+
+class LaneTree:
+    def __init__(self, space: Workspace, number: int, copied: Sequence[str]) -> None:
+        self.space, self._own = space, space.kind == "worktree"
+        self.top = space.run.lane(number) if self._own else space.git.folder
+        self.folder = self.top / space.relative(space.run.project)
+        self.scratch = space.run.path / "lanes" / f"{number}-files"
+        self.git = replace(space.git, folder=self.top)
+        self.git = replace(
+            self.git, options=(*self.git.options, f"core.excludesFile={self.scratch / 'exclude'}")
+        )
+        self._copied = copied
+        self._protected: tuple[str, ...] = ()
+        self._index = Path()
+
+    @property
+    def exists(self) -> bool:
+        return not self._own or ((self.scratch / "made").exists() and (self.top / ".git").exists())
+
+    def open(self) -> bool:
+        """Returns whether the lane had to be made anew."""
+        project = self.space.run.project
+        sessions = [project / ".kiro/sessions"] * (not self._own)
+        guarded = (self.space.run.plan, project / ".checkpoints", *sessions, *self.copies())
+        self._protected = tuple(filter(None, map(self.space.relative, guarded)))
+        self.exclude()
+        made = self._own and not (self.exists and self.git.commit_of("HEAD"))
+        if made:
+            self.remove()
+            self.space.git(
+                "worktree", "add", "--quiet", "--force", "--force", "--detach", str(self.top), self.space.ref
+            )
+            (self.scratch / "made").touch()
+        self._index = self.top / self.git("rev-parse", "--git-path", "index")
+        self.folder.mkdir(parents=True, exist_ok=True)
+        if self._own:
+            # Everything that ran here has been swept, so a lock is a dead git's.
+            for lock in self._index.parent.glob("*.lock"):
+                lock.unlink()
+            self.git.succeeds("merge", "--quit")
+        return made
+
+    def remove(self) -> None:
+        (self.scratch / "made").unlink(missing_ok=True)
+        shutil.rmtree(self.top, ignore_errors=True)
+        self.space.git.succeeds("worktree", "remove", "--force", "--force", str(self.top))
+
+    def copies(self) -> list[Path]:
+        project = self.space.run.project
+        return [path for pattern in self._copied for path in sorted(project.glob(pattern))]
+
+    def exclude(self, litter: Iterable[str] = ()) -> None:
+        """Keep caches, and what set-up or checks left behind, out of every commit."""
+        listed = private_folder(self.scratch) / "litter"
+        with listed.open("a", errors="surrogateescape") as file:
+            file.writelines(f"/{_literal(path)}\n" for path in litter)
+        users = self.space.git.maybe("config", "--path", "core.excludesFile")
+        default = Path(self.git.environment.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+        parts = [
+            path.read_text(errors="replace") for path in (Path(users or default), listed) if path.is_file()
+        ]
+        # A first commit has had no chance to get a .gitignore.
+        secrets = [".env", ".env.*", "!.env.example"] * self.space.unborn
+        ours = [*_CACHES, *secrets, *(f"/{_literal(path)}" for path in self._protected)]
+        write_private(self.scratch / "exclude", "\n".join([*ours, *parts]))
+
+    def _guarded(self, path: str) -> bool:
+        return any(path == name or path.startswith(f"{name}/") for name in self._protected)
+
+    def untracked(self) -> list[str]:
+        return self.git.names(
+            "ls-files", "-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory"
+        )
+
+    def modified(self) -> list[str]:
+        """Tracked files that differ from the index."""
+        return [path for path in self.git.names("diff", "-z", "--name-only") if not self._guarded(path)]
+
+    def capture(self, base: str, *, stage: bool = False) -> tuple[str, dict[str, str]]:
+        """The files as a tree, and how it differs from `base`. Only `stage` touches the lane's own index."""
+        git = self.git
+        if not stage:
+            index = self.scratch / "index"
+            for stale in (index, index.with_suffix(".lock")):
+                stale.unlink(missing_ok=True)
+            if self._index.exists():
+                shutil.copy2(self._index, index)
+            git = git.using(GIT_INDEX_FILE=str(index))
+        added = git.attempt("add", "--all", "--ignore-errors")
+        if added.returncode > 1 or (added.returncode and stage):
+            raise (GitError if added.returncode > 1 else Unstageable)(
+                os.fsdecode(added.stderr).strip()[:1000]
+            )
+        tree = git("write-tree")
+        changes = git.changes(base, tree) if base else {}
+        if guarded := [path for path in changes if self._guarded(path)]:
+            git(
+                "reset",
+                "--quiet",
+                base,
+                "--pathspec-from-file=-",
+                "--pathspec-file-nul",
+                stdin="\0".join(guarded),
+            )
+            if stage and self._own and self.space.relative(self.space.run.plan) in guarded:
+                git.succeeds("checkout", "--", self.space.relative(self.space.run.plan))
+            tree = git("write-tree")
+        return tree, {path: status for path, status in changes.items() if path not in guarded}
+
+    def commit(self, tree: str, parent: str, message: str, *, sign: bool = False) -> str:
+        signing = "--gpg-sign" if sign and self.space.signs else "--no-gpg-sign"
+        return self.git("commit-tree", signing, *(["-p", parent] if parent else []), tree, stdin=message)
+
+    def point_at(self, commit: str) -> None:
+        """Move HEAD and leave the files. A worker's own commits are thereby folded into the next one."""
+        self.git("update-ref", "-m", "loopwarden: fold", *["--no-deref"] * self._own, "HEAD", commit)
+
+    def attached(self) -> bool:
+        """A worker has checked out a branch in a lane, which should hold none."""
+        return self._own and self._index.with_name("HEAD").read_bytes().startswith(b"ref:")
+
+    def reset(self, commit: str) -> None:
+        """Make the files those of `commit`. Take a snapshot first."""
+        self.git.attempt("add", "--all", "--ignore-errors")
+        self.point_at(commit)
+        if self._own:
+            self.git("reset", "--quiet", "--hard")
+            self.git("clean", "--quiet", "-ffd")
+            self.folder.mkdir(parents=True, exist_ok=True)
+        else:
+            self.restore(
+                commit, [p for p in self.git.changes(commit, self.git("write-tree")) if not self._guarded(p)]
+            )
+            self.git("reset", "--quiet")
+
+    def restore(self, source: str, paths: Sequence[str]) -> None:
+        if paths:
+            listed = ("--pathspec-from-file=-", "--pathspec-file-nul")
+            self.git(
+                "restore", f"--source={source}", "--staged", "--worktree", *listed, stdin="\0".join(paths)
+            )
+
+    def true_base(self, base: str) -> str:
+        """In the user's own checkout, a commit that a person made meanwhile stays theirs."""
+        entries = [] if self._own else self.git.maybe("reflog", "-n", "200", "--format=%H %gs").split("\n")
+        for commit, _, action in (entry.partition(" ") for entry in entries if entry):
+            if commit == base or not action.startswith(WORKER_ACTION):
+                return commit
+        return base
+
+    def shelve(self, base: str, name: str, label: str) -> str:
+        """Keep the changes since `base` on a new ref, and name it."""
+        tree, changes = self.capture(base)
+        stem = f"{self.space.shelves}/{slug(name)}/{label}"
+        listing = self.git("for-each-ref", "--format=%(refname) %(tree) %(parent)", f"{stem}-*")
+        shelves = sorted(
+            (line.split(" ") for line in listing.splitlines()), key=lambda row: (len(row[0]), row[0])
+        )
+        # After a crash this runs again, perhaps on files that were already reset.
+        if shelves and shelves[-1][2] == base and (shelves[-1][1] == tree or not changes):
+            return shelves[-1][0]
+        if not changes:
+            return ""
+        ref = f"{stem}-{int(shelves[-1][0].rpartition('-')[2]) + 1 if shelves else 1}"
+        self.git("update-ref", ref, self.commit(tree, base, f"Keep the {label} work on {name}\n"))
+        return ref
+
+    def show_command(self, ref: str) -> str:
+        where = f" --git-dir={shlex.quote(str(self.space.common))}" if self.space.kind == "plain" else ""
+        return f"git{where} show {shlex.quote(ref)}"
+
+    def replay(self, commit: str) -> list[str]:
+        """Apply a commit's changes to the files. Returns the files left with conflicts."""
+        picked = self.git.attempt("cherry-pick", "--no-commit", commit)
+        return self._conflicts(picked.returncode, picked.stderr, "cherry-pick")
+
+    def rebase(self, commit: str, tip: str) -> list[str]:
+        """Carry the staged work, which `commit` holds, over to `tip`. The files never lack it meanwhile."""
+        self.point_at(commit)
+        merged = self.git.attempt("merge", "--no-commit", "--no-ff", "--no-verify-signatures", "--quiet", tip)
+        conflicts = self._conflicts(merged.returncode, merged.stderr, "merge")
+        self.point_at(tip)
+        return conflicts
+
+    def _conflicts(self, code: int, said: bytes, operation: str) -> list[str]:
+        conflicts = self.git.names("diff", "-z", "--name-only", "--diff-filter=U") if code else []
+        if code and not conflicts:
+            raise GitError(f"git {operation} failed: {os.fsdecode(said).strip()[:500]}")
+        self.git.attempt("add", "--all", "--ignore-errors")
+        self.git.succeeds(operation, "--quit")
+        return conflicts
+
+    def marked(self, paths: Iterable[str]) -> list[str]:
+        return [
+            path
+            for path in paths
+            if (self.top / path).is_file() and _MARKER.search((self.top / path).read_bytes())
+        ]
+
+    def follow_user(self, tip: str) -> tuple[str, str]:
+        """Bring the user's new commits into the run branch, from a clean lane. Returns its tip and a remark."""
+        space, git = self.space, self.git
+        theirs = git.commit_of(f"refs/heads/{space.source}") if space.source else ""
+        if not theirs or theirs == space.settled_source:
+            return tip, ""
+        if git.contains(tip, theirs):
+            space.settled_source = theirs
+            return tip, ""
+        if space.checked_out_at():
+            return tip, ""
+        self.reset(tip)
+        message = f"Merge {space.source} into {space.branch}"
+        if not git.succeeds(
+            "merge", "--quiet", "--ff", "--no-edit", "--no-verify-signatures", "-m", message, theirs
+        ):
+            self.reset(tip)
+            space.settled_source = theirs
+            return (
+                tip,
+                f"Warning: your new commits on {space.source} conflict with {space.branch}, so workers do not see them.",
+            )
+        merged = git.commit_of("HEAD")
+        if not git.succeeds("update-ref", "-m", "loopwarden: follow", space.ref, merged, tip):
+            return git.commit_of(space.ref), ""
+        how = "a fast-forward" if merged == theirs else "a merge"
+        return merged, f"Brought your new commits on {space.source} into {space.branch}, by {how}."
+
+    def land(self, commit: str, base: str) -> bool:
+        """False if the branch has moved."""
+        done = self.git.attempt("update-ref", "-m", "loopwarden: land", self.space.ref, commit, base)
+        if done.returncode and self.git.commit_of(self.space.ref) == base:
+            raise GitError(f"git update-ref failed: {os.fsdecode(done.stderr).strip()[:500]}")
+        if self._own and not done.returncode:
+            self.point_at(commit)
+        return not done.returncode
+
+
+class Unstageable(GitError):
+    """Some file cannot go into a commit, which the worker can mend."""
+
+
+def _literal(path: str) -> str:
+    return re.sub(r"([*?\[\\ ])", r"\\\1", path).replace("\n", "?")

@@ -1,0 +1,66 @@
+"""Reads a journal without the daemon, and without replaying it."""
+
+import contextlib
+import json
+import sqlite3
+from collections.abc import Iterator
+from typing import Any
+
+from loopwarden.core.errors import BadInput
+from loopwarden.host.places import RunFolder
+
+VERSION = 1
+
+View = dict[str, Any]
+
+
+def check_version(database: sqlite3.Connection, run: RunFolder) -> int:
+    version: int = database.execute("PRAGMA user_version").fetchone()[0]
+    if version > VERSION:
+        problem = f"the journal has format {version}, and this loopwarden reads up to {VERSION}"
+        raise BadInput(problem, "Upgrade loopwarden.", file=str(run.journal))
+    return version
+
+
+def unreadable(run: RunFolder, error: Exception) -> BadInput:
+    remedy = "Move it aside to start afresh; landed work is safe in git."
+    return BadInput(f"the journal cannot be read ({error})", remedy, file=str(run.journal))
+
+
+@contextlib.contextmanager
+def _reading(run: RunFolder) -> Iterator[sqlite3.Connection | None]:
+    if not run.journal.exists():
+        yield None
+        return
+    try:
+        with contextlib.closing(sqlite3.connect(f"{run.journal.as_uri()}?mode=ro", uri=True)) as database:
+            database.execute("BEGIN")
+            yield database if check_version(database, run) else None
+    except sqlite3.Error as error:
+        raise unreadable(run, error) from None
+
+
+def read_view(run: RunFolder) -> View:
+    """The run as last journalled. `tasks` holds the plan's, in order; `archived`, those that landed and left it."""
+    view: View = {"run": None, "ended": None, "wait": None, "started_at": 0, "ended_at": 0, "usd": 0.0}
+    rows: list[View] = []
+    order: list[str] = []
+    with _reading(run) as database:
+        if database:
+            stored = dict(database.execute("SELECT name, data FROM summary"))
+            view |= json.loads(stored.get("run", "{}"))
+            order = json.loads(stored["order"])["keys"] if "order" in stored else []
+            rows = json.loads(
+                f"[{database.execute('SELECT group_concat(data) FROM tasks').fetchone()[0] or ''}]"
+            )
+    tasks = {row["key"]: row for row in rows}
+    listed = [tasks.pop(key) for key in order]
+    return view | {"tasks": listed, "archived": [row for row in tasks.values() if row["landed"]]}
+
+
+def read_history(run: RunFolder, *kinds: str, since: float = 0) -> Iterator[tuple[float, str, View]]:
+    """The time, kind and fields of the facts of these kinds, oldest first."""
+    query = f"SELECT at, kind, data FROM facts WHERE kind IN ({','.join('?' * len(kinds))}) AND at >= ? ORDER BY seq"
+    with _reading(run) as database:
+        for at, kind, data in database.execute(query, (*kinds, since)) if database else ():
+            yield at, kind, json.loads(data)
