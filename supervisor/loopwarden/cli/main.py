@@ -3,6 +3,7 @@
 import importlib
 import os
 import sys
+from pathlib import Path
 
 import click
 
@@ -50,7 +51,8 @@ class _LazyGroup(click.Group):
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="loopwarden")
-def cli() -> None:
+@click.option("--config", "config_file", type=click.Path(path_type=Path), help="Use this configuration file.")
+def cli(config_file: Path | None) -> None:
     """Run a plan through Claude Code workers, and wake to checked commits.
 
     \b

@@ -44,7 +44,8 @@ class HeadlessWorker:
         self._wish: HookWish | None = None
         self._sent = self._anchor = self._before_anchor = ""
         self._result: Promise | None = None
-        self._gone = anyio.Event()
+        self._gone, self._launched = anyio.Event(), anyio.Event()
+        self._greeted = self._cleared = False
 
     @property
     def pid(self) -> int:
@@ -63,10 +64,12 @@ class HeadlessWorker:
             )
         except OSError as error:
             self._gone.set()
+            self._launched.set()
             task_status.started(Failure("missing", f"cannot run {spec.command[0]}: {error.strerror}"))
             return
         self._channel = Channel(process, self._ties, self._receive)
         self._gauges = Gauges(self._channel, self._ties, self._meter, spec.environment)
+        self._launched.set()
         try:
             async with anyio.create_task_group() as self._tasks:
                 self._tasks.start_soon(self._serve)
@@ -108,6 +111,7 @@ class HeadlessWorker:
         elif record.get("type") == "result":
             self._finish(record)
         elif record.get("subtype") in ("hook_started", "hook_response"):
+            self._greeted = self._greeted or record.get("hook_event") == "SessionStart"
             self._stop_hooks.observe(record)
         else:
             self._observer.observe(record)
@@ -251,6 +255,7 @@ class HeadlessWorker:
             result = await self._exchange("/clear", Boundary(None, self._ties.emit))
         self._rest()
         self._anchor = self._observer.last_entry = ""
+        self._cleared = True
         return result.get("local_command") == "clear"
 
     async def rewind(self) -> Rewound:
@@ -270,7 +275,13 @@ class HeadlessWorker:
         }
         return Rewound(in_place=False, resume=json.dumps(point) if self._before_anchor else "")
 
+    async def freshen(self) -> None:
+        """For one started ahead of need: what its SessionStart hooks said back then is stale by now."""
+        if self._greeted and self._cleared:
+            await self.clear()
+
     async def stop(self) -> None:
+        await self._launched.wait()
         if not self._gone.is_set():
             if self._result:
                 self._channel.tell("interrupt", cancel_queued=True)

@@ -32,6 +32,8 @@ class Spec:
     """How long a turn without a reply waits for the worker's background tasks."""
     resume: str = ""
     """From `Rewound`, and meaningful only to the driver that gave it."""
+    tools: tuple[str, ...] = ()
+    """If any are named, it has no others."""
 
     def arguments(self) -> list[str]:
         """The options that both drivers pass. The `=` form keeps a value from being read as an option."""
@@ -41,6 +43,7 @@ class Spec:
             f"--disallowedTools={','.join(_NEVER)}",
             *(f"--allowedTools={rule}" for rule in self.allow),
             *([f"--model={self.model}"] if self.model else []),
+            *([f"--tools={','.join(self.tools)}"] if self.tools else []),
         ]
 
 

@@ -1,0 +1,55 @@
+"""`add`."""
+
+import fcntl
+import os
+from pathlib import Path
+
+import click
+
+from loopwarden.cli.options import config_option, known_run, plan_option
+from loopwarden.core.errors import BadInput
+from loopwarden.formats.plan import new_task_text, parse_plan
+from loopwarden.formats.text import printable
+from loopwarden.host.config import load_settings
+from loopwarden.host.lock import holder
+from loopwarden.host.places import find_plan, project_root, shown
+from loopwarden.host.planfile import read_bytes
+
+
+@click.command()
+@click.argument("text", nargs=-1, required=True)
+@plan_option
+@config_option
+def add(text: tuple[str, ...], plan_file: Path | None, config_file: Path | None) -> None:
+    """Add a task to the plan. A running supervisor picks it up at once.
+
+    \b
+    Example:
+      loopwarden add "Return 404 for an unknown user in api/users.py"
+    """
+    if not "".join(text).strip():
+        raise BadInput("the task has no text", "Say what is to be done.")
+    project, run = project_root(), known_run(plan_file)
+    live = run is not None and holder(run) is not None
+    path = (
+        run.plan if run and live else find_plan(project, plan_file, load_settings(project, config_file).plan)
+    )
+    with path.open("r+b", buffering=0) as file:
+        # Two `add`s at once would otherwise pick the same number.
+        fcntl.flock(file, fcntl.LOCK_EX)
+        data = read_bytes(path)
+        offset, addition = new_task_text(data, shown(path), " ".join(text))
+        before = (
+            {task.id for task in parse_plan(data, shown(path), allow_empty=True).tasks}
+            if data.strip()
+            else set()
+        )
+        after = parse_plan(data[:offset] + addition + data[offset:], shown(path))
+        if offset == len(data):
+            fcntl.fcntl(file, fcntl.F_SETFL, os.O_APPEND)
+            file.write(addition)
+        else:
+            os.pwrite(file.fileno(), addition + data[offset:], offset)
+    task = next(task for task in reversed(after.tasks) if task.id not in before)
+    idle = "" if live else " `loopwarden run` starts the work."
+    click.echo(printable(f"Added {task.id} at {shown(path)}:{task.line}.{idle}"))

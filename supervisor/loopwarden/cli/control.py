@@ -1,0 +1,160 @@
+"""The commands that direct a run."""
+
+import time
+from pathlib import Path
+
+import click
+
+from loopwarden.cli.options import find_run, known_run, plan_option
+from loopwarden.core.errors import BadInput
+from loopwarden.formats.text import printable_lines
+from loopwarden.host.control import ask
+from loopwarden.host.lock import holder
+from loopwarden.host.places import RunFolder
+
+_ANSWER_SECONDS, _STOP_SECONDS = 30, 180
+
+
+def _tell(run: RunFolder, **request: str | bool) -> str | None:
+    """The daemon's answer, or None if there is no daemon."""
+    deadline = time.monotonic() + _ANSWER_SECONDS
+    while daemon := holder(run):
+        if answer := ask(daemon, request, _ANSWER_SECONDS):
+            if not answer["ok"]:
+                raise BadInput(answer["text"])
+            return str(answer["text"])
+        if time.monotonic() > deadline:
+            remedy = f"`kill -KILL {daemon.pid}` is safe: its workers end with it, and the next run goes on."
+            raise BadInput(f"the supervisor (pid {daemon.pid}) does not answer", remedy)
+        time.sleep(0.05)
+    return None
+
+
+def _direct(plan_file: Path | None, verb: str, task_id: str = "", text: str = "") -> None:
+    """With no daemon up, the command goes into the journal for the next run."""
+    run = find_run(plan_file)
+    said = _tell(run, verb=verb, id=task_id, text=text)
+    if said is None:
+        if verb in ("pause", "resume"):
+            raise BadInput("no supervisor is running", "Start one with `loopwarden start`.")
+        from loopwarden.core.inputs import Commanded
+        from loopwarden.daemon.supervise import command_offline
+
+        answer = command_offline(run, Commanded(verb, task_id, text))  # type: ignore[arg-type]
+        if not answer.ok:
+            raise BadInput(answer.text)
+        said = f"{answer.text}\nNo supervisor is running: this takes effect with the next `loopwarden run`."
+    click.echo(printable_lines(said))
+
+
+@click.command()
+@click.option("--now", is_flag=True, help="Do not wait for a checkpoint; the next run rebuilds it from git.")
+@plan_option
+def stop(now: bool, plan_file: Path | None) -> None:
+    """Save a checkpoint, stop the supervisor, and return when it is gone.
+
+    \b
+    Example:
+      loopwarden stop
+    """
+    run = known_run(plan_file)
+    if run is None or _tell(run, verb="stop", now=now) is None:
+        click.echo("No supervisor is running.")
+        return
+    deadline, daemon = time.monotonic() + _STOP_SECONDS, holder(run)
+    while daemon and _lives(daemon.pid):
+        if time.monotonic() > deadline:
+            raise BadInput(
+                f"the supervisor (pid {daemon.pid}) has not stopped", "Try `loopwarden stop --now`."
+            )
+        time.sleep(0.02)
+    click.echo("Stopped. `loopwarden report` says what was done, and the next run goes on from there.")
+
+
+def _lives(pid: int) -> bool:
+    import psutil
+
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+@click.command()
+@plan_option
+def pause(plan_file: Path | None) -> None:
+    """Stop calling the model, at each worker's next tool boundary. Contexts are kept.
+
+    \b
+    Example:
+      loopwarden pause
+    """
+    _direct(plan_file, "pause")
+
+
+@click.command()
+@plan_option
+def resume(plan_file: Path | None) -> None:
+    """Go on after a pause, or cut a wait short.
+
+    \b
+    Example:
+      claude auth login && loopwarden resume
+    """
+    _direct(plan_file, "resume")
+
+
+@click.command()
+@click.argument("task_id", metavar="ID")
+@plan_option
+def skip(task_id: str, plan_file: Path | None) -> None:
+    """Leave a task out, and free those that wait for it. Work under way is kept on a ref.
+
+    \b
+    Example:
+      loopwarden skip 2.1
+    """
+    _direct(plan_file, "skip", task_id)
+
+
+@click.command()
+@click.argument("task_id", metavar="ID")
+@plan_option
+def retry(task_id: str, plan_file: Path | None) -> None:
+    """Queue a failed, held, skipped, optional or finished task, with fresh limits.
+
+    \b
+    Example:
+      loopwarden retry 2.1
+    """
+    _direct(plan_file, "retry", task_id)
+
+
+@click.command()
+@click.argument("text", nargs=-1)
+@click.option("--forget", is_flag=True, help="Drop all earlier steering.")
+@plan_option
+def steer(text: tuple[str, ...], forget: bool, plan_file: Path | None) -> None:
+    """Tell the worker something at its next tool boundary, and every later context too.
+
+    \b
+    Example:
+      loopwarden steer "Use the existing retry helper; add no dependency"
+    """
+    if forget == bool("".join(text).strip()):
+        raise click.UsageError("Give the text to pass on, or --forget.")
+    _direct(plan_file, "steer", text=" ".join(text))
+
+
+@click.command()
+@click.argument("task_id", metavar="[ID]", default="")
+@click.option("--correct", metavar="TEXT", default="", help="Amend the checkpoint, and show it again.")
+@plan_option
+def confirm(task_id: str, correct: str, plan_file: Path | None) -> None:
+    """Agree with a task's verification summary, so that its work goes on.
+
+    \b
+    Example:
+      loopwarden confirm 2.1 --correct "The migration is not written yet"
+    """
+    _direct(plan_file, "confirm", task_id, correct)

@@ -1,0 +1,49 @@
+"""`run --dry-run`: what a run would do."""
+
+import shlex
+
+import click
+
+from loopwarden.cli.plan_view import print_plan
+from loopwarden.core.budget import span
+from loopwarden.daemon.setup import Setup, worker_command
+from loopwarden.formats.text import printable
+from loopwarden.host.git import Git
+from loopwarden.host.places import shown
+from loopwarden.host.view import read_view
+from loopwarden.host.workspace import survey
+
+
+def rehearse(setup: Setup) -> None:
+    settings, limits, run = setup.settings, setup.settings.limits, setup.run
+    space = survey(run, settings.git, Git(run.project))
+    print_plan(setup.plan, shown(run.plan))
+    lanes = f"{settings.git.lanes} lane{'s' * (settings.git.lanes > 1)}"
+    caps = (
+        f"{limits.attempts or 'unlimited'} attempts",
+        span(limits.task_time) if limits.task_time else "unlimited time",
+        f"${limits.task_usd:g}" if limits.task_usd else "unlimited spend",
+    )
+    known = [
+        task for task in read_view(run)["tasks"] if task["state"] in ("failed", "held") or task["landed"]
+    ]
+    rows = {
+        "Work": f"in {lanes}, landing on {space.branch}"
+        if space.kind == "worktree"
+        else f"in place, in {run.project}",
+        "Setup": "; ".join(settings.setup) or "none",
+        "Checks": "; ".join(dict.fromkeys(settings.checks + setup.plan.checks))
+        or "none, but for a task's own",
+        "Worker": f"{shlex.join(worker_command(run.project, settings))} ({settings.worker.driver}, "
+        f"{settings.worker.model or 'default model'}, {settings.worker.permission_mode})",
+        "Allowed": ", ".join(("the checks", *settings.worker.allow)),
+        "Context": f"strategy {settings.context.strategy or 'C'}; compact at {settings.context.compact}%, "
+        f"clear at {settings.context.clear}%",
+        "Limits": f"per task {', '.join(caps)}; per day {f'${limits.day_usd:g}' if limits.day_usd else 'unlimited'}",
+        "Earlier": ", ".join(f"{task['id']} is {task['state']}" for task in known[:20]) or "nothing",
+        "Log": str(run.log),
+    }
+    click.echo()
+    for line in (*(f"{name + ':':9}{setup.redact(text)}" for name, text in rows.items()), *space.notes):
+        click.echo(printable(line))
+    click.echo("This was a dry run: nothing was started or changed.")

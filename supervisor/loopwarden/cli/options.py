@@ -1,0 +1,46 @@
+"""Options that several commands share, and how a command finds its run."""
+
+from pathlib import Path
+
+import click
+
+from loopwarden.core.errors import BadInput
+from loopwarden.host.lock import holder
+from loopwarden.host.places import RunFolder, project_root, shown
+
+_FILE = click.Path(path_type=Path)
+
+plan_argument = click.argument("plan_file", metavar="[PLAN]", required=False, type=_FILE)
+plan_option = click.option("--plan", "plan_file", type=_FILE, help="Which run, if the project has several.")
+
+
+def _inherit(ctx: click.Context, param: click.Parameter, value: Path | None) -> Path | None:
+    inherited: Path | None = ctx.find_root().params.get("config_file")
+    return value or inherited
+
+
+config_option = click.option(
+    "--config", "config_file", type=_FILE, callback=_inherit, help="Use this configuration file."
+)
+
+
+def known_run(plan_file: Path | None) -> RunFolder | None:
+    """The named plan's run, else the one that is running, else the latest."""
+    project = project_root()
+    runs = RunFolder.all(project)
+    if plan_file:
+        return next((run for run in runs if run.plan == plan_file.resolve()), None)
+    live = [run for run in runs if holder(run)] if len(runs) > 1 else []
+    if len(live) > 1:
+        raise BadInput(
+            f"several plans are running: {', '.join(shown(run.plan) for run in live)}",
+            "Choose one with --plan.",
+        )
+    return next(iter(live or runs), None)
+
+
+def find_run(plan_file: Path | None) -> RunFolder:
+    if run := known_run(plan_file):
+        return run
+    what = f"{plan_file} has not been run" if plan_file else f"nothing has been run in {project_root()}"
+    raise BadInput(what, "Start with `loopwarden run`.")

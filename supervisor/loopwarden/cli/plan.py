@@ -1,0 +1,35 @@
+"""`plan`."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from loopwarden.cli.options import config_option, plan_argument
+from loopwarden.cli.plan_view import plan_json, print_plan
+from loopwarden.host.config import load_settings
+from loopwarden.host.places import find_plan, project_root, shown
+from loopwarden.host.planfile import load_plan
+
+
+@click.command()
+@plan_argument
+@config_option
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def plan(plan_file: Path | None, config_file: Path | None, as_json: bool) -> None:
+    """Show how the plan is understood, without running it.
+
+    \b
+    Example:
+      loopwarden plan docs/plans/search.md
+    """
+    project = project_root()
+    settings = load_settings(project, config_file)
+    path = find_plan(project, plan_file, settings.plan)
+    understood = load_plan(path)
+    understood = replace(understood, checks=tuple(dict.fromkeys(settings.checks + understood.checks)))
+    if as_json:
+        click.echo(json.dumps(plan_json(understood)))
+    else:
+        print_plan(understood, shown(path))

@@ -1,0 +1,171 @@
+"""`run` and `start`."""
+
+import contextlib
+import os
+import queue
+import select
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from loopwarden.cli.options import config_option, plan_argument
+from loopwarden.cli.summary import summary_lines
+from loopwarden.core.errors import BadInput
+from loopwarden.daemon.setup import Options, python_module, read_setup
+from loopwarden.daemon.supervise import RunBroke, supervise
+from loopwarden.formats.text import printable, printable_lines
+from loopwarden.host.places import shown
+from loopwarden.host.view import read_view
+
+_START_SECONDS = 120
+
+
+def _run_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        click.option("--check", "checks", multiple=True, metavar="COMMAND", help="Use these checks instead."),
+        click.option("--lanes", type=int, help="How many tasks may run at once."),
+        click.option("--driver", type=click.Choice(["headless", "terminal"]), help="How workers are run."),
+        click.option("--strategy", metavar="A|B|C", help="What happens to a context between tasks."),
+        click.option("--model", help="The workers' model."),
+        click.option("--in-place", is_flag=True, help="Work in the project folder, on the current branch."),
+        config_option,
+        plan_argument,
+    ):
+        command = option(command)
+    return command
+
+
+def _flags(given: dict[str, Any]) -> dict[str, Any]:
+    sections = {
+        "worker": {"model": given["model"], "driver": given["driver"]},
+        "context": {"strategy": given["strategy"]},
+        "git": {"lanes": given["lanes"], "workspace": "in-place" if given["in_place"] else None},
+    }
+    flags: dict[str, Any] = {"checks": list(given["checks"])} if given["checks"] else {}
+    chosen = {name: {k: v for k, v in section.items() if v is not None} for name, section in sections.items()}
+    return flags | {name: section for name, section in chosen.items() if section}
+
+
+@contextlib.contextmanager
+def _printer() -> Iterator[Callable[[str], None]]:
+    """Prints from a thread: a closed terminal or a full pipe must not stop the night's work."""
+    lines: queue.Queue[str | None] = queue.Queue(10_000)
+
+    def drain() -> None:
+        while (line := lines.get()) is not None:
+            with contextlib.suppress(OSError):
+                os.write(1, f"{line}\n".encode(sys.stdout.encoding, "backslashreplace"))
+
+    def echo(line: str | None) -> None:
+        with contextlib.suppress(queue.Full):
+            lines.put_nowait(line)
+
+    thread = threading.Thread(target=drain, daemon=True)
+    thread.start()
+    try:
+        yield echo
+    finally:
+        echo(None)
+        thread.join(5)
+
+
+@click.command()
+@_run_options
+@click.option("--watch", is_flag=True, help="Stay when nothing can run, and wait for new tasks.")
+@click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
+@click.option("--ready-fd", type=int, hidden=True)
+def run(
+    plan_file: Path | None,
+    config_file: Path | None,
+    watch: bool,
+    dry_run: bool,
+    ready_fd: int | None,
+    **given: Any,
+) -> None:
+    """Supervise the plan in the foreground until nothing more can run.
+
+    Ctrl-C saves a checkpoint and stops; a second one stops at once. Exits 0 when every required
+    task is done or skipped, 1 when work is left, and 2 on bad input or set-up.
+
+    \b
+    Example:
+      loopwarden run plan.md --check "make test"
+    """
+    setup = read_setup(Options(plan_file, config_file, _flags(given), watch))
+    if dry_run:
+        from loopwarden.cli.dry_run import rehearse
+
+        rehearse(setup)
+        return
+
+    def on_ready() -> None:
+        if ready_fd is not None:
+            with contextlib.suppress(OSError), open(ready_fd, "wb") as pipe:
+                pipe.write(b"up")
+
+    with _printer() as echo:
+        try:
+            code = supervise(setup, echo, on_ready)
+        except RunBroke as error:
+            click.echo(f"loopwarden: {printable(str(error))}", err=True)
+            sys.exit(1)
+        view = read_view(setup.run)
+        for line in summary_lines(view, setup.run):
+            echo(line)
+    if code == 2:
+        raise BadInput(view["ended"]["why"])
+    sys.exit(code)
+
+
+@click.command()
+@_run_options
+def start(plan_file: Path | None, config_file: Path | None, **given: Any) -> None:
+    """Start `run --watch` in the background, and return once it is up.
+
+    \b
+    Example:
+      loopwarden start && loopwarden status --watch
+    """
+    setup = read_setup(Options(plan_file, config_file, _flags(given), watch=True))
+    arguments = [
+        f"--{name}={given[name]}" for name in ("model", "strategy", "driver", "lanes") if given[name]
+    ]
+    arguments += [f"--check={check}" for check in given["checks"]] + ["--in-place"] * given["in_place"]
+    arguments += [f"--config={config_file}"] * bool(config_file)
+    ours, theirs = os.pipe()
+    command = [
+        *python_module("loopwarden"),
+        "run",
+        "--watch",
+        f"--ready-fd={theirs}",
+        *arguments,
+        str(setup.run.plan),
+    ]
+    with tempfile.TemporaryFile() as errors, open(ours, "rb", buffering=0) as ready:
+        quiet = subprocess.DEVNULL
+        daemon = subprocess.Popen(
+            command, stdin=quiet, stdout=quiet, stderr=errors, pass_fds=[theirs], start_new_session=True
+        )
+        os.close(theirs)
+        if not select.select([ready], [], [], _START_SECONDS)[0]:
+            daemon.kill()
+            raise BadInput(
+                f"the supervisor did not come up within {_START_SECONDS}s", "Try `loopwarden doctor`."
+            )
+        if not ready.read(2):
+            code = daemon.wait()
+            errors.seek(0)
+            click.echo(printable_lines(errors.read().decode(errors="replace").strip()), err=True)
+            sys.exit(code if code > 0 else 2)
+    about = read_view(setup.run)["run"]
+    where = f"Work lands on {about['branch']}" if about["branch"] else "Work happens in place"
+    unseen = "; workers do not see your uncommitted edits" * (about["workspace"] == "worktree")
+    click.echo(printable(f"Supervising {shown(setup.run.plan)} (pid {daemon.pid}). {where}{unseen}."))
+    click.echo(printable(f"Log: {setup.run.log}"))
+    click.echo("Next: `loopwarden status --watch`, `loopwarden logs -f` or `loopwarden stop`.")

@@ -1,0 +1,137 @@
+"""Builds a task's commit and lands it. Plumbing skips hooks and signing, so both are honoured here."""
+
+import os
+
+from anyio.to_thread import run_sync
+
+from loopwarden.core import effects as fx
+from loopwarden.core.relevance import defined_symbols
+from loopwarden.daemon.bench import Bench
+from loopwarden.formats.commits import commit_message, scrutinise
+from loopwarden.formats.output import excerpt
+from loopwarden.host.lanetree import Unstageable
+from loopwarden.host.places import write_private
+
+DIFF_BYTES = 2 << 20
+
+
+class _Refused(Exception):
+    pass
+
+
+async def build(bench: Bench, order: fx.Build) -> fx.Built:
+    tree, base = bench.tree, order.base
+    try:
+        if marked := tree.marked(order.conflicts):
+            return fx.Built(base, conflicts=tuple(marked))
+        base, files, changes, moved, conflicts = await run_sync(_gather, bench, order)
+        if conflicts or not changes:
+            own = bench.local(list(changes))
+            return fx.Built(
+                base, tree=files, files=own, sizes=(0,) * len(own), moved=moved, conflicts=conflicts
+            )
+        if await _hook(bench, "pre-commit"):
+            files, changes = await run_sync(lambda: tree.capture(base, stage=True))
+        message = await _message(bench, order)
+    except (_Refused, Unstageable) as refusal:
+        return fx.Built(base, refusal=str(refusal))
+    return await run_sync(_describe, bench, order, base, files, changes, message, moved)
+
+
+def _gather(
+    bench: Bench, order: fx.Build
+) -> tuple[str, str, dict[str, str], tuple[str, ...], tuple[str, ...]]:
+    """Stage the work on the newest base: that base, the tree, its changes, what moved, what conflicts."""
+    tree = bench.tree
+    base = tree.true_base(order.base)
+    head, tip = tree.git("rev-parse", "HEAD", bench.space.ref).split()
+    if head != base or tree.attached():
+        tree.point_at(base)
+    files, changes = tree.capture(base, stage=True)
+    if tip == base or not order.rebase or bench.space.kind != "worktree":
+        return base, files, changes, (), ()
+    moved = bench.local(list(tree.git.changes(base, tip)))
+    conflicts = tree.rebase(tree.commit(files, base, "Work in progress\n"), tip)
+    bench.seen_at = tip
+    return tip, *tree.capture(tip, stage=True), moved, tuple(conflicts)
+
+
+async def _hook(bench: Bench, name: str, *arguments: str) -> bool:
+    """Run one of the repository's hooks, from the user's own copy. Returns whether it has that one."""
+    path = bench.space.hooks / name if bench.space.hooks else None
+    if not path or not path.is_file() or not os.access(path, os.X_OK):
+        return False
+    # Through a shell, as git does, so that a hook needs no #! line.
+    outcome = await bench.execute(["/bin/sh", "-c", 'exec "$0" "$@"', str(path), *arguments], bench.tree.top)
+    if not outcome.ok and name != "post-commit":
+        raise _Refused(f"The {name} hook {bench.how(outcome)}:\n{excerpt(outcome.output)}")
+    return True
+
+
+async def _message(bench: Bench, order: fx.Build) -> str:
+    """If commit-msg refuses the title as a subject, the first line of the worker's summary is tried."""
+    task, summary = order.task, bench.redact(order.claim.summary)
+    checks = [bench.redact(check) for check in order.checks]
+    message = commit_message(task.id, bench.redact(task.title), summary, checks)
+    hooks = bench.space.hooks
+    if not hooks or not any((hooks / name).exists() for name in ("prepare-commit-msg", "commit-msg")):
+        return message
+    try:
+        return await _through_hooks(bench, message)
+    except _Refused as refusal:
+        advice = (
+            "Write your `summary:` as one short line that this hook accepts: it becomes the commit's subject."
+        )
+        try:
+            return await _through_hooks(
+                bench, commit_message(task.id, summary or task.id, task.title, checks)
+            )
+        except _Refused:
+            raise _Refused(f"{refusal}\n{advice}") from None
+
+
+async def _through_hooks(bench: Bench, message: str) -> str:
+    path = bench.tree.scratch / "COMMIT_EDITMSG"
+    write_private(path, message)
+    await _hook(bench, "prepare-commit-msg", str(path), "message")
+    await _hook(bench, "commit-msg", str(path))
+    return bench.redact(path.read_text(encoding="utf-8", errors="replace"))
+
+
+def _describe(
+    bench: Bench,
+    order: fx.Build,
+    base: str,
+    files: str,
+    changes: dict[str, str],
+    message: str,
+    moved: tuple[str, ...],
+) -> fx.Built:
+    tree = bench.tree
+    diff = tree.git.diff(base, files, 0, DIFF_BYTES)
+    paths = bench.local(list(changes))
+    flags = scrutinise(dict(zip(paths, changes.values(), strict=True)), diff, order.checks)
+    if bench.redact(diff) != diff:
+        flags += ("its diff holds a key or token from the environment; look before you push",)
+    sizes = tuple(
+        (tree.top / path).lstat().st_size if os.path.lexists(tree.top / path) else 0 for path in changes
+    )
+    commit = tree.commit(files, base, message, sign=True)
+    return fx.Built(base, commit, files, paths, sizes, defined_symbols(diff), flags, moved)
+
+
+async def land(bench: Bench, order: fx.Land) -> fx.Landed:
+    if order.commit:
+        if refusal := await run_sync(_move_branch, bench, order):
+            return refusal
+        await _hook(bench, "post-commit")
+    bench.clean_at = bench.seen_at = order.commit or order.base
+    return fx.Landed(bench.checkpoints.archive())
+
+
+def _move_branch(bench: Bench, order: fx.Land) -> fx.Landed | None:
+    if where := bench.space.checked_out_at():
+        return fx.Landed(
+            obstacle=f"{bench.space.branch} is checked out in {where}. Switch to another branch there"
+        )
+    return None if bench.tree.land(order.commit, order.base) else fx.Landed(moved=True)

@@ -1,0 +1,129 @@
+"""A lane's processes: its worker, a spare started ahead of need, and those on their way out."""
+
+import itertools
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import anyio
+from anyio.abc import TaskGroup
+
+from loopwarden.core.effects import Spawned
+from loopwarden.core.events import Event, Exited, Failure, ToolStarted
+from loopwarden.core.inputs import Input, Observed
+from loopwarden.host.watch import fingerprint
+from loopwarden.workers.headless import HeadlessWorker
+from loopwarden.workers.protocol import Spec, Ties, Worker
+
+# A process reads these once, at its start; /clear refreshes only CLAUDE.md and the git state.
+_READ_AT_START = (
+    ".mcp.json",
+    ".claude",
+    *(f".claude/{name}" for name in ("settings.json", "settings.local.json")),
+)
+_READ_AT_START += tuple(f".claude/{name}" for name in ("commands", "agents", "skills"))
+
+
+@dataclass
+class Hand:
+    spec: Spec
+    generation: int
+    """0 while it is a spare, of which the rules know nothing."""
+    worker: Worker = field(init=False)
+    settings_seen: object = None
+    failure: Failure | None = None
+    exited: bool = False
+    ready: anyio.Event = field(default_factory=anyio.Event)
+
+
+def _settings_now(folder: Path) -> object:
+    return fingerprint(folder)[:1], [fingerprint(folder / name) for name in _READ_AT_START]
+
+
+class Crew:
+    def __init__(self, lane: int, ties: Ties, tasks: TaskGroup, submit: Callable[[Input], None]) -> None:
+        self._lane, self._ties, self._tasks, self._submit = lane, ties, tasks, submit
+        self._serials = itertools.count(1)
+        self._hand: Hand | None = None
+        self._spare: Hand | None = None
+        self._leaving: list[anyio.Event] = []
+
+    @property
+    def worker(self) -> Worker | None:
+        return self._hand.worker if self._hand else None
+
+    def hire(self, spec: Spec, generation: int, driver: str = "headless") -> Hand:
+        hand = Hand(spec, generation, settings_seen=_settings_now(spec.folder))
+        tag = self._ties.tag.of(f"worker-{self._lane}-{next(self._serials)}")
+        ties = replace(self._ties, tag=tag, emit=lambda event: self._relay(hand, event))
+        if driver == "terminal":
+            from loopwarden.workers.terminal import TerminalWorker
+
+            hand.worker = TerminalWorker(spec, ties)
+        else:
+            hand.worker = HeadlessWorker(spec, ties)
+        self._tasks.start_soon(self._start, hand)
+        return hand
+
+    async def _start(self, hand: Hand) -> None:
+        spare = not hand.generation
+        hand.failure = await self._tasks.start(hand.worker.run)
+        # After a /clear the CLI reads CLAUDE.md and git only at the next prompt, so this is not stale then.
+        if spare and not hand.failure and not await hand.worker.clear():
+            hand.exited = True
+        hand.ready.set()
+
+    def _relay(self, hand: Hand, event: Event) -> None:
+        hand.exited = hand.exited or isinstance(event, Exited)
+        if isinstance(event, ToolStarted) and Path(event.path).is_relative_to(hand.spec.folder):
+            event = replace(event, path=os.path.relpath(event.path, hand.spec.folder))
+        if hand.generation:
+            self._submit(Observed(self._lane, hand.generation, event))
+
+    def prestart(self, spec: Spec) -> None:
+        if self._spare is None:
+            self._spare = self.hire(spec, 0)
+
+    def spawn(self, spec: Spec, generation: int, driver: str) -> Hand:
+        """The lane has its worker at once, so that a dismissal can reach one that is still starting."""
+        spare, self._spare = self._spare, None
+        usable = (
+            spare and not spare.exited and not spare.failure and spare.spec == spec and driver == "headless"
+        )
+        if spare and usable and spare.settings_seen == _settings_now(spec.folder):
+            spare.generation, self._hand = generation, spare
+        else:
+            if spare:
+                self.let_go(spare)
+            self._hand = self.hire(spec, generation, driver)
+        return self._hand
+
+    async def started(self, hand: Hand) -> Spawned | Failure:
+        await hand.ready.wait()
+        if not hand.failure and isinstance(hand.worker, HeadlessWorker):
+            await hand.worker.freshen()
+        return hand.failure or Spawned(hand.worker.pid)
+
+    def dismiss(self) -> None:
+        if self._hand:
+            self.let_go(self._hand)
+        self._hand = None
+
+    def drop_spare(self) -> None:
+        if self._spare:
+            self.let_go(self._spare)
+        self._spare = None
+
+    def let_go(self, hand: Hand) -> None:
+        self._leaving.append(gone := anyio.Event())
+        self._tasks.start_soon(self._see_out, hand, gone)
+
+    async def _see_out(self, hand: Hand, gone: anyio.Event) -> None:
+        await hand.worker.stop()
+        self._leaving.remove(gone)
+        gone.set()
+
+    async def all_gone(self) -> None:
+        while self._leaving:
+            await self._leaving[0].wait()

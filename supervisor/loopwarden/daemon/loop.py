@@ -1,0 +1,65 @@
+"""Input, decide, journal, act: the only place where the state changes."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+
+from loopwarden.core.decide import decide
+from loopwarden.core.effects import Effect
+from loopwarden.core.facts import Logged
+from loopwarden.core.inputs import Input
+from loopwarden.core.state import State
+from loopwarden.formats.logline import log_line
+from loopwarden.formats.redaction import Redactor
+from loopwarden.host.journal import Journal
+from loopwarden.host.logfile import RotatingFile
+
+
+class Loop:
+    """`submit` decides before it returns, so the answer to a worker's hook can depend on the decision."""
+
+    def __init__(
+        self, state: State, journal: Journal, log: RotatingFile, redact: Redactor, echo: Callable[[str], None]
+    ) -> None:
+        self.state = state
+        self.act: Callable[[Effect], None] = lambda effect: None
+        self.on_failure: Callable[[], None] = lambda: None
+        self.failure: Exception | None = None
+        self._journal, self._log, self._redact, self._echo = journal, log, redact, echo
+        self._waiting: deque[Input] = deque()
+        self._catch_up_log()
+
+    def _catch_up_log(self) -> None:
+        """A death between the journal and the log leaves the log a few lines short."""
+        lines = [log_line(fact.prefix, at, fact.text) for at, fact in self._journal.last_logged(50)]
+        written = self._log.last_lines()
+        known = max((at + 1 for at, line in enumerate(lines) if written and line == written[-1]), default=0)
+        for line in lines[known:]:
+            self._log.append(line)
+
+    def submit(self, given: Input) -> None:
+        self._waiting.append(given)
+        if len(self._waiting) > 1 or self.failure:
+            return
+        try:
+            while self._waiting:
+                self._step(self._waiting[0])
+                self._waiting.popleft()
+        except Exception as failure:
+            # Nothing may be done that the journal does not hold, so the whole run stops.
+            self.failure = failure
+            self.on_failure()
+
+    def _step(self, given: Input) -> None:
+        now = time.time()
+        decision = decide(self.state, given, now)
+        if decision.facts:
+            self._journal.append(decision.facts, decision.state.ledger, now)
+        self.state = decision.state
+        for fact in decision.facts:
+            if isinstance(fact, Logged):
+                line = log_line(fact.prefix, now, self._redact(fact.text))
+                self._echo(line)
+                self._log.append(line)
+        for effect in decision.effects:
+            self.act(effect)

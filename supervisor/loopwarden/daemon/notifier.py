@@ -1,0 +1,61 @@
+"""Tells the user's command and Apprise. A failure is logged and changes nothing else."""
+
+import itertools
+import json
+from datetime import datetime
+
+import anyio
+
+from loopwarden.core.effects import Notify
+from loopwarden.core.inputs import Told
+from loopwarden.daemon.loop import Loop
+from loopwarden.daemon.setup import Setup, python_module
+from loopwarden.formats.output import excerpt, gist
+from loopwarden.host.commands import run_command, shell
+from loopwarden.host.git import clean_environment
+from loopwarden.host.processes import Tag
+
+_SECONDS = 20
+
+
+class Notifier:
+    def __init__(self, loop: Loop, setup: Setup, tag: Tag) -> None:
+        self._loop, self._setup, self._tag = loop, setup, tag
+        self._serials = itertools.count(1)
+        self._few = anyio.Semaphore(4)
+
+    async def send(self, notice: Notify) -> None:
+        state, run = self._loop.state, self._setup.run
+        settings = state.settings.notify
+        if notice.occasion not in settings.on:
+            return
+        payload = {
+            "event": notice.occasion,
+            "message": self._setup.redact(notice.text),
+            "task": notice.task or None,
+            "project": str(run.project),
+            "plan": str(run.plan),
+            "branch": state.ledger.run.branch if state.ledger.run else "",
+            "log": str(run.log),
+            "cost_usd": round(state.ledger.usd, 4),
+            "time": datetime.now().astimezone().isoformat(timespec="seconds"),
+        }
+        async with self._few:
+            if settings.command:
+                await self._run("notify.command", shell(settings.command), payload)
+            if settings.urls:
+                await self._run(
+                    "notify.urls", python_module("loopwarden.host.notify"), payload | {"urls": settings.urls}
+                )
+
+    async def _run(self, setting: str, command: list[str], payload: object) -> None:
+        tag, data = self._tag.of(f"notice-{next(self._serials)}"), json.dumps(payload).encode() + b"\n"
+        outcome = await run_command(
+            command, self._setup.run.project, clean_environment(), tag, _SECONDS, stdin=data
+        )
+        if not outcome.ok:
+            how = f"took more than {_SECONDS}s" if outcome.code is None else f"exited {outcome.code}"
+            said = gist(excerpt(self._setup.redact(outcome.output)))
+            self._loop.submit(
+                Told("NOTIFY", f"{setting} {how}{': ' * bool(said)}{said}. The run is not affected.")
+            )

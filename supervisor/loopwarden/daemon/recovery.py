@@ -1,0 +1,91 @@
+"""What a run finds when it starts: leftover processes, and what git says of the journal's commits."""
+
+from loopwarden.core.errors import BadInput
+from loopwarden.core.facts import RunStarted
+from loopwarden.core.inputs import Began
+from loopwarden.core.ledger import Ledger
+from loopwarden.core.task import ACTIVE
+from loopwarden.daemon.setup import Setup
+from loopwarden.host.git import Git
+from loopwarden.host.lanetree import LaneTree
+from loopwarden.host.places import shown
+from loopwarden.host.processes import Tag, sweep
+from loopwarden.host.workspace import Workspace, survey
+
+
+def find_workspace(setup: Setup, ledger: Ledger, git: Git) -> Workspace:
+    """Refuses what cannot work, before anything in the project has changed."""
+    interrupted = any(record.state in ACTIVE and record.base for record in ledger.tasks.values())
+    space = survey(
+        setup.run, setup.settings.git, git, ledger.run.workspace if ledger.run and interrupted else ""
+    )
+    if ledger.run and not ledger.ended:
+        swept = sweep(Tag(ledger.run.tag))
+        ended = f" Ended {swept} process{'es' * (swept > 1)} that it left." * bool(swept)
+        space.notes.append(
+            f"The last run (pid {ledger.run.pid}) did not stop cleanly.{ended} Reconciling plan, git and journal."
+        )
+    if space.kind == "in-place" and not space.unborn and not interrupted:
+        tree = LaneTree(space, 1, setup.settings.git.copied)
+        tree.open()
+        if dirty := list(tree.capture(space.git.commit_of("HEAD"))[1]):
+            names = ", ".join(dirty[:5]) + (f" and {len(dirty) - 5} more" if len(dirty) > 5 else "")
+            raise BadInput(
+                f"--in-place needs a clean checkout, and there are uncommitted changes: {names}",
+                "Commit or stash them, or drop --in-place.",
+            )
+    return space
+
+
+def beginning(setup: Setup, ledger: Ledger, space: Workspace, pid: int, tag: Tag) -> Began:
+    """Call this before the run branch is made: a branch that the user deleted means a wish to start over."""
+    context, git = setup.settings.context, space.git
+    rungs = (context.watch, context.compact, context.clear)
+    run = RunStarted(pid, tag.run, str(setup.run.plan), space.branch, space.kind, space.merge_command, rungs)
+    landing = (record for record in ledger.tasks.values() if record.state == "landing")
+    landed = frozenset(r.key for r in landing if not r.candidate or git.contains(space.ref, r.candidate))
+    return Began(run, setup.plan, tuple(_opening_lines(setup, space)), landed, _lost(setup, ledger, space))
+
+
+def _lost(setup: Setup, ledger: Ledger, space: Workspace) -> frozenset[str]:
+    """Tasks that the journal has as landed, the plan as open, and git not at all."""
+    unticked = {task.digest: task for task in setup.plan.tasks if task.state != "done"}
+    suspects = [record for record in ledger.tasks.values() if record.commit and record.digest in unticked]
+    if not suspects or space.kind == "plain" or (ledger.run and ledger.run.workspace == "plain"):
+        return frozenset()
+    git = space.git
+    tips = [
+        tip for tip in (space.ref, "HEAD", ledger.run and ledger.run.branch) if tip and git.commit_of(tip)
+    ]
+    return frozenset(
+        record.key
+        for record in suspects
+        # A squash merge leaves a commit unreachable too, and a task without a box cannot say which was meant.
+        if (unticked[record.digest].marks or not git.commit_of(record.commit))
+        and not any(git.contains(tip, record.commit) for tip in tips)
+    )
+
+
+def _opening_lines(setup: Setup, space: Workspace) -> list[str]:
+    settings, tasks = setup.settings, setup.plan.tasks
+    count = sum(task.state == "open" for task in tasks)
+    lines = [f"Supervising {shown(setup.run.plan)}: {count} of {len(tasks)} tasks open. Log: {setup.run.log}"]
+    if space.kind == "worktree":
+        lines.append(
+            f"Work lands on the branch {space.branch}. Workers see your commits, not your uncommitted edits."
+        )
+    elif space.kind == "in-place" and not space.unborn:
+        lines.append(f"Working in place, and committing on {space.branch}. Leave the files alone meanwhile.")
+    if space.kind != "worktree" and settings.git.lanes > 1:
+        lines.append("There is one lane in the project's folder, whatever git.lanes says.")
+    if not settings.checks and not setup.plan.checks and not all(task.checks for task in tasks):
+        lines.append("No check is configured, so tasks land unverified. Set `checks` in loopwarden.toml.")
+    if not settings.context.strategy:
+        lines.append(
+            "No context strategy is set, so it is C: respawn on CLEAR, and otherwise keep the worker."
+        )
+    if setup.plan.left_out:
+        lines.append(
+            f"{len(setup.plan.left_out)} of the plan's boxes are no tasks; `loopwarden plan` says why."
+        )
+    return lines + space.notes

@@ -1,0 +1,104 @@
+"""The daemon's end of the control socket."""
+
+import contextlib
+import itertools
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, get_args
+
+import anyio
+from anyio.abc import SocketStream
+from anyio.streams.buffered import BufferedByteReceiveStream
+
+from loopwarden.core.effects import Answer
+from loopwarden.core.inputs import Commanded, Verb
+from loopwarden.core.state import Draft, State
+from loopwarden.daemon.loop import Loop
+from loopwarden.formats.redaction import Redactor
+from loopwarden.formats.stream import parse_record, words
+from loopwarden.host.lock import announce, last_holder
+from loopwarden.host.places import RunFolder
+
+# A socket's whole path must fit in about a hundred bytes.
+_LONGEST_FOLDER = 80
+_PREFIX = "loopwarden-"
+
+
+@contextlib.contextmanager
+def socket_folder(run: RunFolder) -> Iterator[Path]:
+    """A new private folder with a short path, which the lock file names."""
+    stale = Path(last_holder(run).sockets)
+    if stale.name.startswith(_PREFIX):
+        shutil.rmtree(stale, ignore_errors=True)
+    places = (str(run.path), os.environ.get("XDG_RUNTIME_DIR", ""), tempfile.gettempdir(), "/tmp")
+    parent = next(p for p in places if os.access(p, os.W_OK) and len(os.fsencode(p)) + 20 <= _LONGEST_FOLDER)
+    folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
+    try:
+        announce(run, str(folder))
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def live_view(state: State, redact: Redactor) -> dict[str, Any]:
+    """What only the running daemon knows."""
+    draft = Draft(state, 0)
+    workers = [
+        {
+            "pid": worker.pid,
+            "task": lane.id or None,
+            "state": "blocked" if worker.dialog else worker.state,
+            "context_tokens": worker.context.tokens,
+            "context_percent": draft.percent(worker),
+            "context_window": draft.window(worker),
+            "lane": lane.number,
+            "doing": redact(worker.dialog or worker.doing),
+            "model": worker.model,
+        }
+        for lane in state.lanes
+        if (worker := lane.worker) and worker.pid
+    ]
+    # A worker that is held at a start-up dialog has no pid yet, and is the one to attach to.
+    blocked = [lane.number for lane in state.lanes if lane.worker and lane.worker.dialog]
+    flags = {"paused": state.paused, "stopping": bool(state.stopping), "over_budget": state.over_budget}
+    return {
+        "ok": True,
+        "workers": workers,
+        "blocked_lanes": blocked,
+        "driver": state.settings.worker.driver,
+        **flags,
+    }
+
+
+class Server:
+    def __init__(self, loop: Loop, redact: Redactor) -> None:
+        self._loop, self._redact = loop, redact
+        self._tickets = itertools.count(1)
+        self._answers: dict[int, Answer] = {}
+
+    def answered(self, answer: Answer) -> None:
+        if answer.ticket:
+            self._answers[answer.ticket] = answer
+
+    async def handle(self, client: SocketStream) -> None:
+        dropped = (OSError, anyio.BrokenResourceError, anyio.IncompleteRead, anyio.DelimiterNotFound)
+        async with client:
+            with anyio.move_on_after(10), contextlib.suppress(*dropped):
+                line = await BufferedByteReceiveStream(client).receive_until(b"\n", 1 << 20)
+                await client.send(json.dumps(self._respond(parse_record(line) or {})).encode() + b"\n")
+
+    def _respond(self, request: dict[str, Any]) -> dict[str, Any]:
+        verb = request.get("verb")
+        if verb == "status":
+            return live_view(self._loop.state, self._redact)
+        if verb not in get_args(Verb):
+            return {"ok": False, "text": "this supervisor does not know that command. Restart it."}
+        ticket = next(self._tickets)
+        text, now = words(request.get("text")), bool(request.get("now"))
+        self._loop.submit(Commanded(request["verb"], words(request.get("id")), text, now, ticket))
+        answer = self._answers.pop(ticket, Answer(ticket, False, "the supervisor is shutting down."))
+        return {"ok": answer.ok, "text": answer.text}

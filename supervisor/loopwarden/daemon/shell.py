@@ -1,0 +1,180 @@
+"""Wires a run's parts together, hands each effect to the one that does it, and shuts them down."""
+
+import contextlib
+import math
+import signal
+import time
+from collections.abc import AsyncIterator, Callable
+from functools import partial
+from pathlib import Path
+from typing import assert_never
+
+import anyio
+from anyio.abc import TaskGroup
+
+from loopwarden.core import effects as fx
+from loopwarden.core import inputs
+from loopwarden.core.errors import BadInput
+from loopwarden.daemon.bench import Bench
+from loopwarden.daemon.crew import Crew
+from loopwarden.daemon.loop import Loop
+from loopwarden.daemon.notifier import Notifier
+from loopwarden.daemon.planwatch import PlanWatch
+from loopwarden.daemon.server import Server
+from loopwarden.daemon.setup import Setup
+from loopwarden.daemon.station import Station
+from loopwarden.host.config import load_prompts, load_settings
+from loopwarden.host.control import CONTROL, terminal_socket
+from loopwarden.host.guard import Guard
+from loopwarden.host.logfile import STREAM_BYTES, STREAM_FILES, RotatingFile
+from loopwarden.host.processes import Tag, sweep
+from loopwarden.host.watch import Watcher
+from loopwarden.host.workspace import Workspace
+from loopwarden.workers.protocol import Ties
+
+# The loop's own clock stands still while the machine sleeps, so long waits look at the wall this often.
+_GLANCE = 5.0
+
+
+class Shell:
+    _tasks: TaskGroup
+    _notices: TaskGroup
+
+    def __init__(
+        self, loop: Loop, setup: Setup, space: Workspace, tag: Tag, sockets: Path, watcher: Watcher
+    ) -> None:
+        self._loop, self._setup, self._space, self._tag = loop, setup, space, tag
+        self._sockets, self._watcher = sockets, watcher
+        self._plan = PlanWatch(setup.run.plan, setup.plan_bytes, loop.submit)
+        self._server = Server(loop, setup.redact)
+        self._notifier = Notifier(loop, setup, tag)
+        self._prompts = setup.prompts
+        self._stations: dict[int, Station] = {}
+        self._syncing = anyio.Lock(fast_acquire=True)
+        self._alarm, self._sleep = math.inf, anyio.CancelScope()
+        self._exit = fx.Exit(1, "an error stopped it")
+        self._over = anyio.Event()
+
+    async def run(self, began: inputs.Began, guard: Guard, on_ready: Callable[[], None]) -> int:
+        loop = self._loop
+        loop.act, loop.on_failure = self.act, self._over.set
+        with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
+            async with anyio.create_task_group() as self._notices:
+                listener = await anyio.create_unix_listener(self._sockets / CONTROL, mode=0o600)
+                async with listener, anyio.create_task_group() as self._tasks:
+                    loop.submit(began)
+                    self._tasks.start_soon(listener.serve, self._server.handle)
+                    self._tasks.start_soon(self._plan.follow, self._watcher)
+                    self._tasks.start_soon(self._keep_time, guard)
+                    self._tasks.start_soon(self._hear, signals)
+                    on_ready()
+                    await self._over.wait()
+                    await self._dismiss_everyone()
+                    self._tasks.cancel_scope.cancel()
+                loop.submit(inputs.Ended(self._exit.code, self._exit.why))
+        return self._exit.code
+
+    async def _dismiss_everyone(self) -> None:
+        for station in self._stations.values():
+            station.bench.cancel.set()
+            station.crew.dismiss()
+            station.crew.drop_spare()
+        if self._loop.failure:
+            await anyio.to_thread.run_sync(sweep, self._tag)
+        for station in self._stations.values():
+            await station.crew.all_gone()
+
+    def _station(self, number: int) -> Station:
+        if number not in self._stations:
+            setup, loop = self._setup, self._loop
+            stream = RotatingFile(setup.run.stream(number), STREAM_BYTES, STREAM_FILES)
+            socket = terminal_socket(self._sockets, number)
+            ties = Ties(
+                lambda event: None, self._tag, self._watcher, setup.redact, partial(_record, stream), socket
+            )
+            bench = Bench(self._space, number, loop.state.settings, self._tag, setup.redact)
+            station = Station(
+                number, loop, bench, Crew(number, ties, self._tasks, loop.submit), self._prompts
+            )
+            self._stations[number] = station
+            self._tasks.start_soon(station.follow_checkpoint, self._watcher)
+        return self._stations[number]
+
+    def act(self, effect: fx.Effect) -> None:
+        match effect:
+            case fx.Do():
+                self._tasks.start_soon(
+                    self._station(effect.lane).begin(effect, self._plan.reread, self._syncing)
+                )
+            case fx.Halt() | fx.Cancel() | fx.Whisper() | fx.Dismiss() | fx.Prestart():
+                self._station(effect.lane).nudge(effect)
+            case fx.Tick():
+                self._tasks.start_soon(self._plan.tick, effect)
+            case fx.LookAgain():
+                self._tasks.start_soon(self._look_again)
+            case fx.Wake(at):
+                self._alarm = at
+                self._sleep.cancel()
+            case fx.Notify():
+                self._notices.start_soon(self._notifier.send, effect)
+            case fx.Answer():
+                self._server.answered(effect)
+            case fx.Exit():
+                self._exit = effect
+                self._tasks.start_soon(self._leave)
+            case _:
+                assert_never(effect)
+
+    async def _look_again(self) -> None:
+        await self._plan.reread(last=not self._loop.state.watch)
+        await self._plan.ticked()
+        for station in self._stations.values():
+            station.crew.drop_spare()
+        self._loop.submit(inputs.LookedAgain())
+
+    async def _leave(self) -> None:
+        with anyio.move_on_after(5):
+            await self._plan.ticked()
+        self._over.set()
+
+    async def _keep_time(self, guard: Guard) -> None:
+        while True:
+            with anyio.CancelScope() as self._sleep:
+                await anyio.sleep(min(self._alarm - time.time(), _GLANCE))
+            guard.revive()
+            if time.time() >= self._alarm:
+                self._alarm = math.inf
+                self._loop.submit(inputs.Woke())
+
+    async def _hear(self, signals: AsyncIterator[signal.Signals]) -> None:
+        async for number in signals:
+            if number == signal.SIGHUP:
+                self._reload()
+            else:
+                # A second Ctrl-C does not wait for the saves.
+                again = bool(self._loop.state.stopping)
+                self._loop.submit(inputs.Commanded("stop", text=f"stopped by {number.name}", now=again))
+
+    def _reload(self) -> None:
+        options, project, old = self._setup.options, self._setup.run.project, self._loop.state.settings
+        try:
+            new = load_settings(project, options.config, options.flags)
+            self._prompts = load_prompts(project, new.worker.prompts)
+        except (BadInput, OSError) as error:
+            self._loop.submit(
+                inputs.Told("RUN", f"The configuration was not reloaded, and the old one holds: {error}")
+            )
+            return
+        for station in self._stations.values():
+            station.prompts = self._prompts
+        later = " Changes to [git] take a restart." * (new.git != self._setup.settings.git)
+        self._loop.submit(inputs.Reconfigured(new.model_copy(update={"git": old.git})))
+        self._loop.submit(
+            inputs.Told("RUN", f"Reloaded the configuration. [worker] applies to the next worker.{later}")
+        )
+
+
+def _record(stream: RotatingFile, line: str) -> None:
+    # The raw stream is a convenience. If the disk is full, the journal will say so.
+    with contextlib.suppress(OSError):
+        stream.append(line)

@@ -1,0 +1,195 @@
+"""Carries out the actions that the rules order for one lane."""
+
+import contextlib
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import replace
+from typing import assert_never
+
+import anyio
+from anyio.to_thread import run_sync
+
+from loopwarden.core import effects as fx
+from loopwarden.core.errors import BadInput
+from loopwarden.core.events import Failure, Rewound, TurnEnd
+from loopwarden.core.inputs import CheckpointWritten, Finished
+from loopwarden.daemon import committing
+from loopwarden.daemon.bench import Bench, SetupFailed
+from loopwarden.daemon.crew import Crew
+from loopwarden.daemon.loop import Loop
+from loopwarden.daemon.setup import worker_command
+from loopwarden.formats.prompts import Prompts
+from loopwarden.host.git import GitError, clean_environment
+from loopwarden.host.lanetree import WORKER_ACTION
+from loopwarden.host.places import write_private
+from loopwarden.host.watch import Watcher
+from loopwarden.workers.protocol import Spec, Turn
+
+_GONE = Failure("died", "the worker is gone")
+_REVIEW_DIFF_BYTES = 200_000
+
+
+class Station:
+    def __init__(self, number: int, loop: Loop, bench: Bench, crew: Crew, prompts: Prompts) -> None:
+        self.bench, self.crew, self.prompts = bench, crew, prompts
+        self._number, self._loop = number, loop
+        self._opened = anyio.Event()
+
+    def spec(self, model: str, resume: str = "") -> Spec:
+        state, folder = self._loop.state, self.bench.tree.folder
+        settings = state.settings
+        # A check with a bracket or a line break is no valid rule; the turn still allows it as it stands.
+        checks = [c for c in settings.checks + state.plan.checks if not set(c) & set("()\n,*")]
+        return Spec(
+            worker_command(self.bench.space.run.project, settings),
+            folder,
+            clean_environment() | {"GIT_REFLOG_ACTION": WORKER_ACTION},
+            self.prompts.render(fx.Prompt("system", {"folder": str(folder)})),
+            settings.worker.permission_mode,
+            settings.worker.allow + tuple(f"Bash({check}{rest})" for check in checks for rest in ("", " *")),
+            model,
+            settings.context.hook_clears,
+            settings.limits.reply_time or float("inf"),
+            resume,
+        )
+
+    def begin(
+        self, order: fx.Do, reread: Callable[[], Awaitable[None]], syncing: anyio.Lock
+    ) -> Callable[[], Coroutine[object, object, None]]:
+        """What must be in place before the next effect is done now; the rest is for a task to await."""
+        action, settings = order.action, self._loop.state.settings
+        self.bench.settings = settings
+        if not isinstance(action, fx.Converse):
+            self.bench.cancel = anyio.Event()
+        hand = None
+        if isinstance(action, fx.Spawn):
+            hand = self.crew.spawn(
+                self.spec(action.model, action.resume), action.generation, settings.worker.driver
+            )
+
+        async def rest() -> None:
+            try:
+                result = await (self.crew.started(hand) if hand else self._perform(action, reread, syncing))
+            except SetupFailed as error:
+                cancelled = self.bench.cancel.is_set()
+                stopped = fx.Prepared() if isinstance(action, fx.Prepare) else fx.Checked()
+                result = stopped if cancelled else fx.Broke(f"{error}. Mend `setup` in the configuration", 2)
+            except (GitError, OSError, BadInput) as error:
+                result = fx.Broke(f"{error}. Mend that, and the next run goes on from here")
+            self._loop.submit(Finished(order.lane, order.ticket, result))
+
+        return rest
+
+    def nudge(self, effect: fx.Halt | fx.Cancel | fx.Whisper | fx.Dismiss | fx.Prestart) -> None:
+        """The effects that take no time, and give nothing back."""
+        worker = self.crew.worker
+        match effect:
+            case fx.Halt(_, urgency) if worker:
+                worker.halt(urgency)
+            case fx.Whisper(_, prompt) if worker:
+                worker.whisper(self.prompts.render(prompt))
+            case fx.Cancel():
+                self.bench.cancel.set()
+            case fx.Dismiss():
+                self.crew.dismiss()
+            case fx.Prestart(_, model) if self._loop.state.settings.worker.driver == "headless":
+                self.crew.prestart(self.spec(model))
+
+    async def _perform(
+        self, action: fx.Action, reread: Callable[[], Awaitable[None]], syncing: anyio.Lock
+    ) -> object:
+        bench, worker = self.bench, self.crew.worker
+        match action:
+            case fx.Prepare():
+                prepared = await bench.prepare(action, syncing)
+                self._opened.set()
+                return prepared
+            case fx.Converse():
+                return await self._converse(action)
+            case fx.Compact(prompt):
+                return await worker.compact(self.prompts.render(prompt)) if worker else _GONE
+            case fx.ClearConversation():
+                return worker is not None and await worker.clear()
+            case fx.RewindConversation():
+                if worker:
+                    await worker.quiet()
+                return await worker.rewind() if worker else Rewound(in_place=False)
+            case fx.EndWorker():
+                await self.crew.all_gone()
+                return None
+            case fx.Inspect():
+                return await run_sync(bench.inspect, action)
+            case fx.Shelve():
+                return await run_sync(bench.shelve, action, self._loop.state.ledger.tasks[action.key].id)
+            case fx.Build():
+                await (worker.quiet() if worker else self.crew.all_gone())
+                return await committing.build(bench, action)
+            case fx.Check():
+                return await bench.check(action)
+            case fx.Review():
+                return await self._review(action)
+            case fx.RereadPlan():
+                await reread()
+                return None
+            case fx.Land():
+                async with syncing:
+                    return await committing.land(bench, action)
+            case fx.Spawn():
+                raise AssertionError("a spawn is begun before its task starts")
+        assert_never(action)
+
+    async def _converse(self, action: fx.Converse) -> TurnEnd:
+        text = self.prompts.render(action.prompt)
+        if action.purpose == "save":
+            self.bench.checkpoints.expect_save()
+        elif action.purpose == "work":
+            self.bench.checkpoints.ensure()
+        elif action.purpose == "handshake":
+            write_private(self.bench.space.run.path / f"carryover-{self._number}.md", self.bench.redact(text))
+        worker = self.crew.worker
+        return (
+            await worker.turn(Turn(text, action.purpose, action.anchor, action.allow))
+            if worker
+            else TurnEnd(failure=_GONE)
+        )
+
+    async def _review(self, action: fx.Review) -> TurnEnd:
+        settings, tree = self._loop.state.settings, self.bench.tree
+        diff = await run_sync(tree.git.diff, action.base, action.commit or action.base, 5, _REVIEW_DIFF_BYTES)
+        if len(diff.encode()) >= _REVIEW_DIFF_BYTES:
+            changed = await run_sync(tree.git.changes, action.base, action.commit)
+            diff += (
+                "\n[The diff is cut here. Read the rest in the files: " + ", ".join(list(changed)[:300]) + "]"
+            )
+        fields = {"id": action.task.id, "text": action.task.text, "diff": diff or "(no change was made)"}
+        spec = replace(
+            self.spec(settings.review.model or settings.worker.model),
+            system_prompt=self.prompts.render(fx.Prompt("review-system", {"folder": str(tree.folder)})),
+            permission_mode="dontAsk",
+            allow=(),
+            tools=("Read", "Grep", "Glob"),
+        )
+        hand, ending = self.crew.hire(spec, action.generation), TurnEnd(halted=True)
+        async with anyio.create_task_group() as race:
+
+            async def judge() -> None:
+                nonlocal ending
+                await hand.ready.wait()
+                turn = Turn(self.prompts.render(fx.Prompt("review", fields)), "review")
+                ending = TurnEnd(failure=hand.failure) if hand.failure else await hand.worker.turn(turn)
+                race.cancel_scope.cancel()
+
+            race.start_soon(judge)
+            await self.bench.cancel.wait()
+            race.cancel_scope.cancel()
+        self.crew.let_go(hand)
+        return ending
+
+    async def follow_checkpoint(self, watcher: Watcher) -> None:
+        """Copy each good version out of the lane as soon as it is written."""
+        await self._opened.wait()
+        async for _ in watcher.changes(self.bench.checkpoints.path, poll=2):
+            worker = self._loop.state.lanes[self._number - 1].worker
+            if worker and worker.state == "working":
+                with contextlib.suppress(BadInput, OSError):
+                    self.bench.checkpoints.read()
+                    self._loop.submit(CheckpointWritten(self._number))

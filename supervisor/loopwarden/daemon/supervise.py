@@ -1,0 +1,96 @@
+"""A run from its lock to its last process, and commands on a run that has no daemon."""
+
+import contextlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import anyio
+
+from loopwarden.core.effects import Answer, Effect
+from loopwarden.core.errors import BadInput
+from loopwarden.core.inputs import Began, Commanded
+from loopwarden.core.settings import Settings
+from loopwarden.core.state import State
+from loopwarden.daemon.loop import Loop
+from loopwarden.daemon.recovery import beginning, find_workspace
+from loopwarden.daemon.server import socket_folder
+from loopwarden.daemon.setup import Setup, check_claude
+from loopwarden.daemon.shell import Shell
+from loopwarden.formats.redaction import Redactor
+from loopwarden.host.git import Git, GitError
+from loopwarden.host.guard import Guard
+from loopwarden.host.journal import Journal, JournalBroken
+from loopwarden.host.lock import locked
+from loopwarden.host.logfile import RotatingFile
+from loopwarden.host.places import RunFolder
+from loopwarden.host.processes import Tag, sweep
+from loopwarden.host.watch import Watcher
+from loopwarden.host.workspace import Workspace
+
+
+class RunBroke(Exception):
+    """The machine failed the run. Its workers have been stopped."""
+
+
+def supervise(setup: Setup, echo: Callable[[str], None], on_ready: Callable[[], None] = lambda: None) -> int:
+    """Returns the exit code."""
+    run, tag = setup.run, Tag.new()
+    check_claude(run.project, setup.settings)
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(locked(run))
+        sockets = stack.enter_context(socket_folder(run))
+        journal = stack.enter_context(contextlib.closing(Journal(run, setup.redact)))
+        ledger = journal.replay()
+        guard = Guard(tag)
+        stack.callback(guard.release)
+        stack.callback(sweep, tag)
+        try:
+            space = find_workspace(setup, ledger, Git(run.project).using(**tag.of("git").environment))
+            began = beginning(setup, ledger, space, os.getpid(), tag)
+            space.establish()
+        except GitError as error:
+            raise BadInput(str(error), "Mend the repository, and run again.") from None
+        run.create()
+        settings = setup.settings
+        if space.kind != "worktree":
+            settings = settings.model_copy(update={"git": settings.git.model_copy(update={"lanes": 1})})
+        loop = Loop(
+            State(settings, ledger, setup.options.watch), journal, RotatingFile(run.log), setup.redact, echo
+        )
+        code = anyio.run(_serve, loop, setup, space, tag, sockets, began, guard, on_ready)
+    if isinstance(loop.failure, JournalBroken | OSError):
+        remedy = "The workers were stopped and landed work is safe. Free some space, and run again."
+        raise RunBroke(f"{loop.failure}. {remedy}")
+    if loop.failure:
+        raise loop.failure
+    return code
+
+
+async def _serve(
+    loop: Loop,
+    setup: Setup,
+    space: Workspace,
+    tag: Tag,
+    sockets: Path,
+    began: Began,
+    guard: Guard,
+    on_ready: Callable[[], None],
+) -> int:
+    with Watcher() as watcher:
+        return await Shell(loop, setup, space, tag, sockets, watcher).run(began, guard, on_ready)
+
+
+def command_offline(run: RunFolder, command: Commanded) -> Answer:
+    """The same rules, on the journal alone. The next run acts on what they record."""
+    redact = Redactor(os.environ.items())
+    effects: list[Effect] = []
+    with locked(run), contextlib.closing(Journal(run, redact)) as journal:
+        loop = Loop(
+            State(Settings(), journal.replay()), journal, RotatingFile(run.log), redact, lambda line: None
+        )
+        loop.act = effects.append
+        loop.submit(command)
+    if loop.failure:
+        raise BadInput(str(loop.failure))
+    return next(effect for effect in effects if isinstance(effect, Answer))

@@ -1,0 +1,3 @@
+from loopwarden.workers.headless import HeadlessWorker as TerminalWorker
+
+__all__ = ["TerminalWorker"]

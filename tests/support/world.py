@@ -1,0 +1,180 @@
+"""A scratch machine with one project, the pinned CLI and a scripted model."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+from loopwarden.host.processes import Tag, sweep, tagged
+from loopwarden.rehearsal.actor import Actor
+from loopwarden.rehearsal.api import ScriptedApi
+from loopwarden.rehearsal.isolation import isolated_environment, pinned_cli, trust
+from loopwarden.rehearsal.messages import done, write
+
+LOOPWARDEN = (sys.executable, "-m", "loopwarden")
+STAND_IN = (sys.executable, "-S", "-E", str(Path(__file__).with_name("stand_in.py")))
+
+
+def system_path():
+    folders = (str(Path(shutil.which("git")).parent), "/usr/bin", "/bin")
+    return os.pathsep.join(dict.fromkeys(folders))
+
+
+def until(condition, seconds=60, what=""):
+    """Polls, and returns the first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still waiting for {what or condition} after {seconds}s"
+        time.sleep(0.03)
+    return value
+
+
+def text_of(request):
+    """The task's own text in a request for work."""
+    return request.prompt.partition("\n")[2].partition("<<<END>>>")[0]
+
+
+def create_named_file(request):
+    """The default worker: writes the first file that the task names, and claims."""
+    name = re.search(r"[\w/-]+\.(txt|py)", text_of(request))[0]
+    yield write(f"{request.folder}/{name}", f"{name}\n")
+    yield done(f"summary: Created {name}.")
+
+
+class World:
+    def __init__(self, scratch):
+        self.scratch, self.project, self.leaked = scratch, scratch / "project", []
+        self.api = ScriptedApi(Actor(create_named_file))
+        self.claude = pinned_cli()
+        assert self.claude, "the pinned CLI is missing: run `make install`"
+        (scratch / "bin").mkdir()
+        (scratch / "bin/claude").symlink_to(self.claude)
+        (scratch / "bin/python3").symlink_to(Path(sys.executable).resolve())
+        self._tag, self._children = Tag.new(), []
+        self.env = isolated_environment(scratch, self.api.url, f"{scratch}/bin:{system_path()}")
+        self.env |= self._tag.environment | {"CLAUDE_CODE_AUTO_COMPACT_WINDOW": "200000"}
+        self.project.mkdir()
+        trust(scratch, self.project)
+
+    def __enter__(self):
+        self.api.__enter__()
+        return self
+
+    def __exit__(self, *exception):
+        running = any(child.poll() is None for child in self._children)
+        self.leaked = [] if running or self.status().get("running") else self._stragglers()
+        sweep(self._tag, grace=0.1)
+        for child in self._children:
+            child.communicate()
+        self.api.__exit__()
+
+    def _stragglers(self):
+        deadline = time.monotonic() + 5
+        while (left := self.processes()) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        return [process.cmdline() for process in left]
+
+    def processes(self):
+        """All that the test has started, however indirectly."""
+        return tagged(self._tag)
+
+    def repository(self, plan, config="", **files):
+        """A committed project. `files` maps names to contents; pass `**{"a/b.txt": ...}` for others."""
+        self.write("plan.md", plan)
+        for name, content in ({"loopwarden.toml": config} if config else {}).items() | files.items():
+            self.write(name, content)
+        self.git("init", "--quiet")
+        self.commit("Start")
+
+    def write(self, name, content):
+        path = self.project / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(content).lstrip("\n"))
+        if content.startswith("#!"):
+            path.chmod(0o755)
+        return path
+
+    def read(self, name="plan.md"):
+        return (self.project / name).read_text()
+
+    def commit(self, message):
+        self.git("add", "--all")
+        self.git("commit", "--quiet", "--no-verify", "-m", message)
+
+    def git(self, *arguments):
+        command = ["git", *arguments]
+        return subprocess.check_output(command, cwd=self.project, env=self.env, text=True).strip()
+
+    def script(self, task=create_named_file, **parts):
+        self.api.script = Actor(task, **parts)
+
+    def cli(self, *arguments, code=None, cwd=None, **options):
+        ran = subprocess.run(
+            [*LOOPWARDEN, *arguments],
+            cwd=cwd or self.project,
+            env=self.env,
+            capture_output=True,
+            text=True,
+            timeout=150,
+            **({"stdin": subprocess.DEVNULL} if "input" not in options else {}),
+            **options,
+        )
+        assert "Traceback" not in ran.stderr, ran.stdout + ran.stderr
+        assert code is None or ran.returncode == code, ran.stdout + ran.stderr
+        return ran
+
+    def run(self, *arguments, code=0):
+        return self.cli("run", *arguments, code=code)
+
+    def spawn(self, *arguments):
+        """`loopwarden ...` in the background. Its output is in the log; its stderr is the test's."""
+        quiet = subprocess.DEVNULL
+        child = subprocess.Popen(
+            [*LOOPWARDEN, *arguments], cwd=self.project, env=self.env, stdin=quiet, stdout=quiet
+        )
+        self._children.append(child)
+        return child
+
+    @property
+    def state(self):
+        """The state folder of the project's one run."""
+        return next((self.scratch / "state").glob("loopwarden/*/*/"), None)
+
+    @property
+    def lane(self):
+        return self.state / "lanes/1"
+
+    def log(self):
+        logs = sorted((self.scratch / "state").glob("loopwarden/*/*/loopwarden.log"))
+        return "".join(path.read_text() for path in logs)
+
+    def wait_for_log(self, text, count=1):
+        until(lambda: self.log().count(text) >= count, what=f"{text!r} in the log")
+
+    def status(self):
+        if not self.log():
+            return {}
+        ran = self.cli("status", "--json")
+        return json.loads(ran.stdout) if ran.returncode == 0 else {}
+
+    def states(self):
+        return {task["id"]: task["state"] for task in self.status().get("tasks", ())}
+
+    def landed(self, branch="loopwarden/plan"):
+        """The ids of the tasks on a branch, oldest first."""
+        trailers = self.git("log", "--reverse", "--format=%(trailers:key=Loopwarden-Task,valueonly)", branch)
+        return trailers.split()
+
+    def requests(self, signal=None):
+        """What the API received from workers; with a signal, only the requests that bring such a prompt."""
+        calls = [request for request in self.api.requests if not request.aside]
+        return [
+            request
+            for request in calls
+            if signal is None or (request.signal == signal and not request.compaction)
+        ]
