@@ -45,6 +45,8 @@ def isolated_environment(scratch: Path, api_url: str, path: str | None = None) -
         "ANTHROPIC_API_KEY": DUMMY_KEY,
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         "DISABLE_AUTOUPDATER": "1",
+        # The interactive UI would otherwise clone a repository of plugins at its first start.
+        "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
     }
 
 
