@@ -24,7 +24,11 @@ Amounts are whole cents. Use the standard library only.
 - [ ] Task 4: Add `split` to shares.py, with a test in test_shares.py
 """
 
+_FIRST_TEST = "money.CENTS, 100"
 _PARSE = """\
+CENTS = 100
+
+
 def parse_amount(text):
     whole, _, cents = text.partition(".")
     return int(whole) * 100 + int(cents.ljust(2, "0"))
