@@ -77,7 +77,10 @@ def demo(driver: str, keep: bool, html: Path | None) -> None:
         code, log = _follow([*command, "run", "--driver", driver], project, environment)
         if html:
             subprocess.run(
-                [*command, "report", "--html", str(html.resolve())], cwd=project, env=environment, check=False
+                [*command, "report", "--html", str(html.resolve())],
+                cwd=project,
+                env=environment | {"LW_SCRIPTED_MODEL": "1"},
+                check=False,
             )
     click.echo("\nWhat the log shows, with a scripted model:")
     for sight, words in _SIGHTS.items():

@@ -1,27 +1,67 @@
 """`status`."""
 
 import json
+import os
+import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import click
 
-from loopwarden.cli.options import find_run, plan_option
-from loopwarden.host.control import ask
-from loopwarden.host.lock import holder
-from loopwarden.host.view import read_view
+from loopwarden.cli.following import rest, until_interrupted
+from loopwarden.cli.options import config_option, plan_option
+from loopwarden.cli.standing import expected_run, standing
+from loopwarden.cli.status_text import status_lines
+from loopwarden.host.view import View
+
+_REFRESH_SECONDS = 0.5
 
 
 @click.command()
+@click.option("--json", "as_json", is_flag=True, help="Print JSON; with --watch, a line for each change.")
+@click.option("--watch", is_flag=True, help="Keep the view up to date until Ctrl-C.")
 @plan_option
-@click.option("--json", "as_json", is_flag=True)
-def status(plan_file: Path | None, as_json: bool) -> None:
-    run = find_run(plan_file)
-    daemon, view = holder(run), read_view(run)
-    live = (ask(daemon, {"verb": "status"}, 2) if daemon else None) or {}
-    for task in view["tasks"]:
-        if task["state"] in ("running", "verifying", "landing"):
-            task["state"] = "held" if task.get("cause") == "confirm" else task["state"] if daemon else "queued"
-        task["commit"] = task["commit"] or None
-    shown = {"running": bool(daemon), "pid": daemon.pid if daemon else None, "log": str(run.log)}
-    shown |= {"branch": view["run"]["branch"], "cost_usd": view["usd"], "tasks": view["tasks"]}
-    click.echo(json.dumps(shown | {"workers": live.get("workers", [])}))
+@config_option
+def status(as_json: bool, watch: bool, plan_file: Path | None, config_file: Path | None) -> None:
+    """Show the tasks, the workers, the cost and any wait. It needs no supervisor.
+
+    Into a pipe, --watch prints plain text at each change, and ends when no supervisor is running.
+
+    \b
+    Example:
+      loopwarden status --watch
+    """
+    run = expected_run(plan_file, config_file)
+    with until_interrupted():
+        if not watch:
+            click.echo((_json if as_json else _plain)(standing(run)))
+        elif as_json or not _can_draw():
+            _print_changes(lambda: standing(run), _json if as_json else lambda now: f"{_plain(now)}\n")
+        else:
+            from loopwarden.cli import status_live
+
+            status_live.watch(lambda: standing(run), lambda: rest(_REFRESH_SECONDS))
+
+
+def _json(now: View) -> str:
+    return json.dumps(now, check_circular=False)
+
+
+def _plain(now: View) -> str:
+    return "\n".join(status_lines(now))
+
+
+def _can_draw() -> bool:
+    refused = os.environ.get("NO_COLOR") or os.environ.get("TERM", "dumb") in ("dumb", "unknown")
+    return sys.stdout.isatty() and not refused and sys.stdout.encoding.lower().startswith("utf")
+
+
+def _print_changes(look: Callable[[], View], render: Callable[[View], str]) -> None:
+    last = ""
+    while True:
+        now = look()
+        if (text := render(now)) != last:
+            click.echo(last := text)
+        if not now["running"] and not sys.stdout.isatty():
+            return
+        rest(_REFRESH_SECONDS)

@@ -1,59 +1,118 @@
-"""The few lines with which a run ends."""
+"""A run's findings as plain lines: the few with which a run ends, and the whole report."""
 
+from loopwarden.cli.findings import ACTIONS, landed_tasks, unfinished_tasks
+from loopwarden.cli.wording import clipped, counted, dollars, duration, moment
 from loopwarden.formats.text import printable
 from loopwarden.host.places import RunFolder
 from loopwarden.host.view import View
 
 _LISTED = 30
-
-
-def remedy(task: View) -> str:
-    """The command that moves a task on, if it needs a person."""
-    if task.get("cause") == "confirm" and task["state"] != "queued":
-        return f"loopwarden confirm {task['id']}"
-    stuck = task["state"] in ("failed", "held") and task.get("cause") != "dependency"
-    return f"loopwarden retry {task['id']}" if stuck else ""
+_OUTPUT_LINES = 12
 
 
 def _landed(task: View, plain: bool) -> list[str]:
-    commit = "done   " if plain else task["commit"][:7] or "-      "
-    unverified = "" if task.get("checks") else ", unverified"
-    head = f"  {commit}  {task['id']}: {task['title'][:70]} (${task.get('usd', 0):.2f}{unverified})"
-    return [head, *(f"           flagged: {flag}" for flag in task.get("flags", ()))]
+    commit = "done   " if plain else (task["commit"] or "-      ")[:7]
+    unverified = "" if task["verified"] else ", unverified"
+    return [f"  {commit}  {task['id']}: {clipped(task['title'], 70)} ({dollars(task['usd'])}{unverified})"]
+
+
+def _flagged(task: View) -> list[str]:
+    return [f"           flagged: {flag}" for flag in task["flags"]]
+
+
+def _next_steps(task: View) -> list[str]:
+    steps = {"its work": task["work"], "next": task["command"]}
+    return [f"      {name}: {command}" for name, command in steps.items() if command]
 
 
 def _left(task: View) -> list[str]:
     state = task["state"] if task["state"] in ("failed", "held", "queued") else "interrupted"
-    why = task.get("why", "").partition("\n")[0]
-    lines = [f"  {state}  {task['id']}: {why or task['title'][:70]}"]
-    if task.get("shelf"):
-        lines.append(f"      its work: {task['shelf_command']}")
-    return lines + [f"      next: {remedy(task)}"] * bool(remedy(task))
+    why = task["why"].partition("\n")[0]
+    return [f"  {state}  {task['id']}: {why or clipped(task['title'], 70)}", *_next_steps(task)]
 
 
-def _section(title: str, entries: list[list[str]]) -> list[str]:
-    more = [f"  and {len(entries) - _LISTED} more: see `loopwarden report`"] * (len(entries) > _LISTED)
-    return [
-        f"{title} ({len(entries)}):",
-        *(line for entry in entries[:_LISTED] for line in entry),
-        *more,
-    ] * bool(entries)
+def _section(title: str, entries: list[list[str]], see: str = "") -> list[str]:
+    """With a command to `see` the rest in, a long section is cut short."""
+    listed = entries[:_LISTED] if see else entries
+    more = [f"  and {len(entries) - len(listed):,} more: see `{see}`"] * (len(entries) > len(listed))
+    return [f"{title} ({len(entries):,}):", *(line for entry in listed for line in entry), *more] * bool(
+        entries
+    )
 
 
 def summary_lines(view: View, run: RunFolder) -> list[str]:
-    about, tasks = view["run"], view["tasks"] + view["archived"]
-    landed = [task for task in tasks if task["landed"] and task["finished_at"] >= view["started_at"]]
-    left = [task for task in tasks if task["state"] not in ("done", "skipped")]
-    left.sort(key=lambda task: not remedy(task))
-    lines = [
-        "",
-        *(
-            _section("Landed", [_landed(t, about["workspace"] == "plain") for t in landed])
-            or ["Nothing landed."]
-        ),
-    ]
-    lines += _section("Not done", [_left(task) for task in left])
-    lines.append(f"Cost: ${view['usd']:.2f} for this plan so far. Log: {run.log}")
-    if about["merge"] and any(task["commit"] for task in tasks):
+    about, landed = view["run"], landed_tasks(view)
+    plain, see = about["workspace"] == "plain", "loopwarden report"
+    lately = [_landed(t, plain) + _flagged(t) for t in landed if t["finished_at"] >= view["started_at"]]
+    left = sorted(unfinished_tasks(view), key=lambda task: not task["command"])
+    lines = ["", *(_section("Landed", lately, see) or ["Nothing landed."])]
+    lines += _section("Not done", [_left(task) for task in left], see)
+    lines.append(f"Cost: {dollars(view['usd'])} for this plan so far. Log: {run.log}")
+    if about["merge"] and any(task["commit"] for task in landed):
         lines.append(f"To take the work: {about['merge']}")
     return [printable(line) for line in lines]
+
+
+def effort(task: View) -> str:
+    facts = (
+        f"{counted(task['checks'], 'check')} passed" * task["verified"],
+        counted(task["attempts"], "attempt") * (task["attempts"] > 1),
+        duration(task["seconds"]) * bool(task["seconds"]),
+    )
+    return ", ".join(filter(None, facts))
+
+
+def _heading(task: View) -> str:
+    cost = f" ({dollars(task['usd'])})" * bool(task["usd"])
+    return f"  {task['state']}  {task['id']}: {clipped(task['title'], 70)}{cost}"
+
+
+def _indented(text: str, indent: int, most: int | None = None) -> list[str]:
+    lines = text.expandtabs(4).strip().splitlines()
+    if most and len(lines) > most:
+        lines = [lines[0], "...", *lines[2 - most :]]
+    return [" " * indent + line for line in lines]
+
+
+def _stuck(task: View) -> list[str]:
+    most = None if task["cause"] == "confirm" else _OUTPUT_LINES
+    return [_heading(task), *_indented(task["why"], 6, most), *_next_steps(task)]
+
+
+def _baseline(baseline: View | None) -> list[str]:
+    if not baseline:
+        return []
+    since = "; a task has passed since" * baseline["mended"]
+    return [f"Checks that failed before any work{since}:", *_indented(baseline["failure"], 2, _OUTPUT_LINES)]
+
+
+def _closing(report: View) -> list[str]:
+    lines = [f"Cost: {dollars(report['cost_usd'])} for this plan so far. Log: {report['log']}"]
+    if acts := [f"{count:,} {ACTIONS[action]}" for action, count in report["context"].items() if count]:
+        lines.insert(0, f"Context: {', '.join(acts)}.")
+    if report["merged"]:
+        lines.append(f"Your checkout already has all that is on {report['branch']}.")
+    elif report["merge"]:
+        lines.append(f"To take the work: {report['merge']}")
+    return lines
+
+
+def report_lines(report: View) -> list[str]:
+    """What needs a person comes last, where the terminal leaves it in sight."""
+    plain, see = report["workspace"] == "plain", "loopwarden status --json"
+    began = f", started {moment(report['started_at'])}" if report["started_at"] else ""
+    landed = [
+        [*_landed(task, plain), *_indented("; ".join(filter(None, (effort(task), task["summary"]))), 11)]
+        for task in report["landed"]
+    ]
+    parts = (
+        [f"{report['plan']}: {report['state']}{began}", *report["notes"]],
+        _baseline(report["baseline"]),
+        _section("Landed", landed) or ["Nothing landed."],
+        _section("Skipped", [[_heading(t), *_indented(t["why"], 6, 3)] for t in report["skipped"]], see),
+        _section("Still to do", [[_heading(t), *_indented(t["why"], 6, 3)] for t in report["pending"]], see),
+        _section("Flagged", [[f"  {flag['id']}: {flag['text']}"] for flag in report["flagged"]]),
+        _section("Needs you", [_stuck(task) for task in report["needs_you"]]) or ["No task needs you."],
+        _closing(report),
+    )
+    return [printable(line) for part in parts if part for line in ("", *part)][1:]

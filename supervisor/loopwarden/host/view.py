@@ -40,27 +40,50 @@ def _reading(run: RunFolder) -> Iterator[sqlite3.Connection | None]:
         raise unreadable(run, error) from None
 
 
+@contextlib.contextmanager
+def _parsing(run: RunFolder) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, KeyError) as error:
+        raise unreadable(run, error) from None
+
+
 def read_view(run: RunFolder) -> View:
-    """The run as last journalled. `tasks` holds the plan's, in order; `archived`, those that landed and left it."""
-    view: View = {"run": None, "ended": None, "wait": None, "started_at": 0, "ended_at": 0, "usd": 0.0}
-    rows: list[View] = []
-    order: list[str] = []
-    with _reading(run) as database:
+    """The run as last journalled.
+
+    `tasks` holds the plan's, in order. Of those that left it, `archived` have landed and `dropped` have not.
+    """
+    view: View = {"run": None, "ended": None, "wait": None, "baseline": "", "usd": 0.0}
+    view |= {"started_at": 0, "ended_at": 0, "written_at": 0}
+    tasks: dict[str, View] = {}
+    with _reading(run) as database, _parsing(run):
+        order: list[str] = []
         if database:
             stored = dict(database.execute("SELECT name, data FROM summary"))
             view |= json.loads(stored.get("run", "{}"))
             order = json.loads(stored["order"])["keys"] if "order" in stored else []
-            rows = json.loads(
-                f"[{database.execute('SELECT group_concat(data) FROM tasks').fetchone()[0] or ''}]"
-            )
-    tasks = {row["key"]: row for row in rows}
-    listed = [tasks.pop(key) for key in order]
-    return view | {"tasks": listed, "archived": [row for row in tasks.values() if row["landed"]]}
+            # One document parses several times faster than ten thousand.
+            rows = database.execute("SELECT group_concat(data) FROM tasks").fetchone()[0] or ""
+            tasks = {row["key"]: row for row in json.loads(f"[{rows}]")}
+            for (at,) in database.execute("SELECT at FROM facts ORDER BY seq DESC LIMIT 1"):
+                view["written_at"] = at
+        view["tasks"] = [tasks.pop(key) for key in order]
+    view["archived"] = [row for row in tasks.values() if row["landed"]]
+    view["dropped"] = [row for row in tasks.values() if not row["landed"]]
+    return view
+
+
+def last_logged(run: RunFolder, prefix: str) -> str:
+    """The text of the newest log entry with this prefix."""
+    query = "SELECT data FROM facts WHERE kind = 'Logged' ORDER BY seq DESC"
+    with _reading(run) as database, _parsing(run):
+        entries = (json.loads(data) for (data,) in (database.execute(query) if database else ()))
+        return next((str(entry["text"]) for entry in entries if entry["prefix"] == prefix), "")
 
 
 def read_history(run: RunFolder, *kinds: str, since: float = 0) -> Iterator[tuple[float, str, View]]:
     """The time, kind and fields of the facts of these kinds, oldest first."""
     query = f"SELECT at, kind, data FROM facts WHERE kind IN ({','.join('?' * len(kinds))}) AND at >= ? ORDER BY seq"
-    with _reading(run) as database:
+    with _reading(run) as database, _parsing(run):
         for at, kind, data in database.execute(query, (*kinds, since)) if database else ():
             yield at, kind, json.loads(data)

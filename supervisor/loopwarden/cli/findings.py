@@ -1,0 +1,92 @@
+"""The morning's answers, as data: what `report` prints, whatever the form."""
+
+from collections import Counter
+
+from loopwarden.cli.standing import FINISHED, describe, look
+from loopwarden.cli.wording import moment, remedy
+from loopwarden.host.git import Git, GitError
+from loopwarden.host.places import RunFolder
+from loopwarden.host.view import View, read_history
+
+# What can happen to a context, and how it reads after a count.
+ACTIONS = {
+    "keep": "kept",
+    "compact": "compacted",
+    "self-compact": "compacted by the CLI",
+    "rewind": "rewound",
+    "clear": "cleared",
+}
+_DEFAULTS = {
+    "why": "",
+    "cause": "",
+    "summary": "",
+    "usd": 0.0,
+    "seconds": 0.0,
+    "checks": 0,
+    "finished_at": 0.0,
+}
+
+
+def _finding(task: View) -> View:
+    """A task with every key present, since the journal leaves out the empty ones."""
+    found = {name: task[name] for name in ("id", "title", "state", "attempts", "commit", "landed")}
+    found |= {name: task.get(name, default) for name, default in _DEFAULTS.items()}
+    return found | {
+        "verified": bool(task["landed"] and task.get("checks")),
+        "flags": task.get("flags", []),
+        "command": remedy(task),
+        "work": task["shelf_command"] if task.get("shelf") else "",
+    }
+
+
+def landed_tasks(view: View) -> list[View]:
+    """In the order in which they landed, with those that have since left the plan."""
+    landed = (_finding(task) for task in view["tasks"] + view["archived"] if task["landed"])
+    return sorted(landed, key=lambda task: task["finished_at"])
+
+
+def unfinished_tasks(view: View) -> list[View]:
+    return [_finding(task) for task in view["tasks"] if task["state"] not in FINISHED]
+
+
+def _baseline(run: RunFolder, view: View) -> View | None:
+    """The ledger forgets the failure at the first landing, and the morning should still hear of it."""
+    lately = (
+        fact["failure"] for _, _, fact in read_history(run, "BaselineChecked", since=view["started_at"])
+    )
+    failure = view["baseline"] or next(filter(None, lately), "")
+    return {"failure": failure, "mended": not view["baseline"]} if failure else None
+
+
+def _merging(run: RunFolder, view: View, landed: list[View]) -> View:
+    about, git = view["run"], Git(run.project)
+    if not about or not about["merge"] or not any(task["commit"] for task in landed):
+        return {"merge": None, "merged": False}
+    try:
+        tip = git.commit_of(f"refs/heads/{about['branch']}")
+        return {"merge": about["merge"] if tip else None, "merged": bool(tip) and git.contains("HEAD", tip)}
+    except GitError:
+        return {"merge": about["merge"], "merged": False}
+
+
+def findings(run: RunFolder) -> View:
+    daemon, view = look(run)
+    report, landed, unfinished = describe(run, daemon, view), landed_tasks(view), unfinished_tasks(view)
+    tasks = [_finding(task) for task in view["tasks"] + view["archived"]]
+    acts = Counter(fact["action"] for _, _, fact in read_history(run, "ContextActed"))
+    if wait := report["wait"]:
+        report["notes"].append(f"Waiting until {moment(wait['until'])}. {wait['why']}")
+    plan = run.plan.relative_to(run.project) if run.plan.is_relative_to(run.project) else run.plan
+    return report | {
+        "project": run.project.name,
+        "plan": str(plan),
+        "landed": landed,
+        "needs_you": [task for task in unfinished if task["command"]],
+        "pending": [task for task in unfinished if not task["command"]],
+        "skipped": [task for task in tasks if task["state"] == "skipped"],
+        "flagged": [{"id": task["id"], "text": flag} for task in tasks for flag in task["flags"]],
+        "baseline": _baseline(run, view),
+        "context": {action: acts[action] for action in ACTIONS},
+        **_merging(run, view, landed),
+        "tasks": tasks,
+    }

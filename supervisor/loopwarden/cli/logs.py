@@ -1,0 +1,111 @@
+"""`logs`."""
+
+import contextlib
+import os
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+
+from loopwarden.cli.following import rest, until_interrupted
+from loopwarden.cli.options import config_option, find_run, plan_option
+from loopwarden.cli.standing import expected_run
+from loopwarden.formats.text import printable
+from loopwarden.host.logfile import LOG_FILES
+
+_FOLLOWED_LINES = 20
+_POLL_SECONDS = 0.1
+
+
+@click.command()
+@click.option("-f", "--follow", is_flag=True, help="Keep printing new lines until Ctrl-C.")
+@click.option(
+    "-n",
+    "--lines",
+    "count",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help=f"Only the last N lines. The default is all, or {_FOLLOWED_LINES} with -f.",
+)
+@click.option("--path", "path_only", is_flag=True, help="Print where the log is.")
+@plan_option
+@config_option
+def logs(
+    follow: bool, count: int | None, path_only: bool, plan_file: Path | None, config_file: Path | None
+) -> None:
+    """Print the run's log, one line for each event.
+
+    \b
+    Example:
+      loopwarden logs -f | grep CONTEXT
+    """
+    run = expected_run(plan_file, config_file) if follow or path_only else find_run(plan_file)
+    with until_interrupted():
+        if path_only:
+            click.echo(os.fsencode(run.log))
+            return
+        count = _FOLLOWED_LINES if follow and count is None else count
+        with contextlib.closing(_Reader(run.log)) as reader:
+            _print(reader.lines() if count is None else deque(reader.lines(), min(count, sys.maxsize)))
+            while follow:
+                rest(_POLL_SECONDS)
+                _print(reader.lines())
+
+
+def _print(lines: Iterable[bytes]) -> None:
+    sys.stdout.writelines(f"{printable(line.decode(errors='backslashreplace'))}\n" for line in lines)
+    sys.stdout.flush()
+
+
+class _Reader:
+    """Reads a log and its rotated files as one text, and remembers how far it got."""
+
+    def __init__(self, path: Path) -> None:
+        self._paths = [path, *(Path(f"{path}.{number}") for number in range(1, LOG_FILES))]
+        self._file: BinaryIO | None = None
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def lines(self) -> Iterator[bytes]:
+        """The whole lines written since the last call."""
+        newer = self._newer_files()
+        if self._file:
+            yield from _whole_lines(self._file)
+        for file in newer:
+            self.close()
+            self._file = file
+            yield from _whole_lines(file)
+
+    def _newer_files(self) -> list[BinaryIO]:
+        """Oldest first. They are opened newest first, so a rotation meanwhile can repeat one but hide none."""
+        ours = os.fstat(self._file.fileno()).st_ino if self._file else None
+        found: dict[int, BinaryIO] = {}
+        for path in self._paths:
+            try:
+                file = path.open("rb")
+            except FileNotFoundError:
+                continue
+            status = os.fstat(file.fileno())
+            # When ours was deleted, the files before it have been read already.
+            stale = self._file and status.st_mtime_ns < os.fstat(self._file.fileno()).st_mtime_ns
+            if status.st_ino == ours or stale:
+                file.close()
+                break
+            if found.setdefault(status.st_ino, file) is not file:
+                file.close()
+        return list(found.values())[::-1]
+
+
+def _whole_lines(file: BinaryIO) -> Iterator[bytes]:
+    if os.fstat(file.fileno()).st_size < file.tell():
+        file.seek(0)
+    for line in file:
+        if not line.endswith(b"\n"):
+            file.seek(-len(line), os.SEEK_CUR)
+            return
+        yield line[:-1]

@@ -1,0 +1,48 @@
+"""`report`."""
+
+import json
+import os
+from pathlib import Path
+
+import click
+
+from loopwarden.cli.findings import findings
+from loopwarden.cli.following import until_interrupted
+from loopwarden.cli.options import find_run, plan_option
+from loopwarden.cli.report_page import page
+from loopwarden.cli.summary import report_lines
+from loopwarden.cli.timeline import read_timeline
+from loopwarden.core.errors import BadInput
+from loopwarden.formats.text import printable
+
+
+@click.command()
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@click.option(
+    "--html",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Write one self-contained page, with a chart of the context over time.",
+)
+@plan_option
+def report(as_json: bool, html: Path | None, plan_file: Path | None) -> None:
+    """Say what landed, what needs you, what was flagged and what it cost.
+
+    \b
+    Example:
+      loopwarden report --html night.html
+    """
+    run = find_run(plan_file)
+    if html and html.resolve() == run.plan:
+        raise BadInput(
+            "this is the plan, and the page would replace it", "Name another file.", file=str(html)
+        )
+    found = findings(run)
+    if html:
+        scripted = os.environ.get("LW_SCRIPTED_MODEL") == "1"
+        html.write_text(page(found, read_timeline(run), scripted), encoding="utf-8")
+    with until_interrupted():
+        if as_json:
+            click.echo(json.dumps(found))
+        else:
+            click.echo(printable(f"Wrote {html}") if html else "\n".join(report_lines(found)))

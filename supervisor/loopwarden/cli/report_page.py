@@ -1,0 +1,126 @@
+"""The report as one HTML page that needs no network and no script."""
+
+from datetime import datetime
+from importlib.resources import files
+from string import Template
+
+from loopwarden.cli.markup import Markup, joined, tag
+from loopwarden.cli.report_chart import chart
+from loopwarden.cli.summary import effort
+from loopwarden.cli.timeline import Timeline
+from loopwarden.cli.wording import dollars, duration
+from loopwarden.host.view import View
+
+_LISTED = 200
+_SCRIPTED = "The model in this run was scripted: its token counts and costs are made up."
+
+
+def _section(title: str, *parts: str) -> Markup:
+    return tag("section", tag("h2", title), *parts) if any(parts) else Markup()
+
+
+def _badge(word: str) -> Markup:
+    return tag(f"span.badge.{word}", word)
+
+
+def _period(report: View) -> str:
+    start, ended = report["started_at"], report["ended"]
+    if not start:
+        return ""
+    lasted = f", for {duration(ended['at'] - start)}" if ended else ""
+    return f"{datetime.fromtimestamp(start):%Y-%m-%d %H:%M}{lasted}"
+
+
+def _figures(report: View) -> Markup:
+    stuck, flagged = len(report["needs_you"]), len(report["flagged"])
+    unverified = sum(not task["verified"] for task in report["landed"])
+    figures = (
+        ("div", f"{len(report['landed']):,}", "landed" + f", {unverified:,} unverified" * bool(unverified)),
+        ("div" + ".failed" * bool(stuck), f"{stuck:,}", "needs you" if stuck == 1 else "need you"),
+        ("div" + ".held" * bool(flagged), f"{flagged:,}", "flagged"),
+        ("div", dollars(report["cost_usd"]), "spent"),
+    )
+    return joined(tag(box, tag("strong", figure), label) for box, figure, label in figures)
+
+
+def _command(label: str, command: str) -> Markup:
+    return tag("p", tag("span.dim", f"{label} "), tag("code.command", command)) if command else Markup()
+
+
+def _stuck(task: View) -> Markup:
+    reason, _, detail = task["why"].partition("\n")
+    return tag(
+        "article",
+        tag(
+            "h3",
+            _badge(task["state"]),
+            f" {task['id']}: {task['title']} ",
+            tag("span.dim", dollars(task["usd"])),
+        ),
+        tag("p", reason),
+        tag("pre", detail.strip()) if detail.strip() else "",
+        _command("Its work:", task["work"]),
+        _command("Next:", task["command"]),
+    )
+
+
+def _row(task: View, dearest: float) -> Markup:
+    note = task["summary"] if task["landed"] else task["why"].partition("\n")[0]
+    badge = task["state"] if not task["landed"] else "" if task["verified"] else "unverified"
+    bar = tag("span.bar", style=f"width:{100 * task['usd'] / dearest:.0f}%")
+    return tag(
+        "tr",
+        tag("td.id", task["id"]),
+        tag("td", task["title"], " ", _badge(badge) if badge else "", tag("small", note)),
+        tag("td.effort", tag("code", (task["commit"] or "")[:7]), tag("small", effort(task))),
+        tag("td.cost", dollars(task["usd"]), bar),
+    )
+
+
+def _table(tasks: list[View], report: View, most: int | None = None) -> Markup:
+    if not tasks:
+        return Markup()
+    dearest = max(task["usd"] for task in report["tasks"]) or 1.0
+    rows = [_row(task, dearest) for task in tasks[:most]]
+    more = tag("p.dim", f"And {len(tasks) - len(rows):,} more.") if len(rows) < len(tasks) else ""
+    return joined([tag("table", *rows), more])
+
+
+def _baseline(baseline: View | None) -> list[str]:
+    if not baseline:
+        return []
+    return [
+        tag("pre", baseline["failure"]),
+        tag("p", "A task has passed since.") if baseline["mended"] else "",
+    ]
+
+
+def _merge(report: View) -> Markup:
+    if report["merged"]:
+        return tag("p.dim", f"Your checkout already has all that is on {report['branch']}.")
+    return _command("To take the work:", report["merge"])
+
+
+def page(report: View, timeline: Timeline | None, scripted: bool) -> str:
+    flags = [tag("li", tag("b", flag["id"]), f" {flag['text']}") for flag in report["flagged"]]
+    sections = (
+        _section("Needs you", *map(_stuck, report["needs_you"])),
+        _section("Checks that failed before any work", *_baseline(report["baseline"])),
+        _section("Flagged", tag("ul.flags", *flags) if flags else ""),
+        _section("Context over time", chart(timeline, report["rungs"], report["context"])),
+        _section(
+            "Landed", _table(report["landed"], report) or tag("p.dim", "Nothing landed."), _merge(report)
+        ),
+        _section("Still to do", _table(report["pending"], report, _LISTED)),
+        _section("Skipped", _table(report["skipped"], report, _LISTED)),
+    )
+    fields = {
+        "title": f"{report['project']} / {report['plan']}",
+        "about": " ".join(filter(None, (_period(report) and f"{_period(report)}.", *report["notes"])))
+        + " The run is still going." * report["running"],
+        "scripted": tag("p.scripted", _SCRIPTED) if scripted else "",
+        "figures": _figures(report),
+        "sections": joined(sections),
+    }
+    template = files("loopwarden").joinpath("templates", "report.html").read_text(encoding="utf-8")
+    return Template(template).substitute({name: joined([value]) for name, value in fields.items()})

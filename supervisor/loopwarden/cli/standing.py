@@ -1,0 +1,151 @@
+"""How a run stands now: the journal, the lock and the daemon's own word, put together."""
+
+import time
+from pathlib import Path
+
+from loopwarden.cli.options import known_run
+from loopwarden.host.lock import Holder, holder
+from loopwarden.host.places import RunFolder, find_plan, project_root
+from loopwarden.host.view import View, last_logged, read_view
+
+# Spelt out here because core.task costs `status` a tenth of its time to import.
+UNDER_WAY = ("running", "verifying", "landing")
+FINISHED = ("done", "skipped")
+
+_ANSWER_SECONDS = 1.5
+# A tick follows the fact that orders it.
+_TICK_SECONDS = 2
+_UNRUN = {
+    "open": ("queued", ""),
+    "done": ("done", ""),
+    "skipped": ("skipped", "the plan marks it as skipped"),
+    "optional": ("skipped", "it is optional"),
+    "blocked": ("held", "the plan marks it as blocked"),
+}
+
+
+def expected_run(plan_file: Path | None, config_file: Path | None) -> RunFolder:
+    """The run that exists, else the one that `run` would begin."""
+    if run := known_run(plan_file):
+        return run
+    from loopwarden.host.config import load_settings
+
+    project = project_root()
+    return RunFolder.of(project, find_plan(project, plan_file, load_settings(project, config_file).plan))
+
+
+def standing(run: RunFolder) -> View:
+    """What `status --json` prints."""
+    return describe(run, *look(run))
+
+
+def look(run: RunFolder) -> tuple[Holder | None, View]:
+    """The supervisor, and the journal with each task's state as a person should read it."""
+    daemon, view = holder(run), read_view(run)
+    if not daemon and not view["ended"]:
+        # One that started between the two looks has not died.
+        daemon = holder(run)
+    if not view["run"]:
+        view["tasks"] = _from_plan(run)
+    plain = bool(view["run"]) and view["run"]["workspace"] == "plain"
+    for task in view["tasks"] + view["archived"]:
+        if plain or not task["commit"]:
+            task["commit"] = None
+        if task["state"] not in UNDER_WAY:
+            continue
+        if task.get("cause") == "confirm":
+            task["state"] = "held"
+        elif not daemon:
+            task.update(state="queued", interrupted=True, why="it was interrupted; the next run takes it up")
+    return daemon, view
+
+
+def describe(run: RunFolder, daemon: Holder | None, view: View) -> View:
+    live, about = _ask(daemon) if daemon else {}, view["run"] or {}
+    waiting = view["wait"] and (daemon or view["wait"]["until"] > time.time())
+    return {
+        "running": bool(daemon),
+        "pid": (daemon.pid or None) if daemon else None,
+        "state": _state(daemon, live, view),
+        "plan": str(run.plan),
+        "branch": about.get("branch") or None,
+        "workspace": about.get("workspace"),
+        "log": str(run.log),
+        "cost_usd": round(view["usd"], 6),
+        "started_at": view["started_at"] or None,
+        "ended": view["ended"] and view["ended"] | {"at": view["ended_at"]},
+        "paused": bool(live.get("paused")),
+        "wait": view["wait"] if waiting else None,
+        "rungs": dict(zip(("watch", "compact", "clear"), about.get("rungs", ()), strict=False)),
+        "notes": _notes(run, daemon, live, view),
+        "workers": live.get("workers", []),
+        "tasks": view["tasks"],
+    }
+
+
+def _ask(daemon: Holder) -> View:
+    from loopwarden.host.control import ask
+
+    return ask(daemon, {"verb": "status"}, _ANSWER_SECONDS) or {}
+
+
+def _from_plan(run: RunFolder) -> list[View]:
+    from loopwarden.host.planfile import load_plan
+
+    tasks = []
+    for task in load_plan(run.plan, allow_empty=True).tasks:
+        state, why = _UNRUN[task.state]
+        row = {
+            "id": task.id,
+            "title": task.title,
+            "state": state,
+            "attempts": 0,
+            "commit": "",
+            "landed": False,
+        }
+        tasks.append(row | {"why": why, "cause": "plan"} if why else row)
+    return tasks
+
+
+def _state(daemon: Holder | None, live: View, view: View) -> str:
+    if not daemon:
+        return "not started" if not view["run"] else "ended" if view["ended"] else "died"
+    conditions = {
+        "not answering": not live,
+        "stopping": live.get("stopping"),
+        "paused": live.get("paused"),
+        "waiting": view["wait"] or live.get("over_budget"),
+    }
+    return next((name for name, holds in conditions.items() if holds), "running")
+
+
+def _notes(run: RunFolder, daemon: Holder | None, live: View, view: View) -> list[str]:
+    if not daemon:
+        return _notes_at_rest(run, view)
+    if not live:
+        return ["The supervisor does not answer: it is starting, ending or frozen. This is its journal."]
+    notes = ["Paused by you. Next: `loopwarden resume`."] * bool(live.get("paused"))
+    if live.get("over_budget"):
+        notes.append(last_logged(run, "BUDGET"))
+    for lane in live.get("blocked_lanes", ()):
+        notes.append(f"The worker in lane {lane} is at a dialog. Next: `loopwarden attach`.")
+    return notes
+
+
+def _notes_at_rest(run: RunFolder, view: View) -> list[str]:
+    if not view["run"]:
+        return ["This plan has not been run. Next: `loopwarden run`."]
+    if view["ended"]:
+        notes = [f"The run ended: {view['ended']['why'].rstrip('.')}."]
+    else:
+        notes = [
+            f"The supervisor (pid {view['run']['pid']}) died without ending its run. "
+            "Landed work is safe. Next: `loopwarden run`."
+        ]
+    try:
+        edited_at = run.plan.stat().st_mtime
+    except OSError:
+        return [*notes, "The plan file is gone. `loopwarden clean` removes this run's state."]
+    if edited_at > (view["ended_at"] if view["ended"] else view["written_at"]) + _TICK_SECONDS:
+        notes.append("The plan file was saved since; `loopwarden plan` shows it as it is now.")
+    return notes

@@ -1,0 +1,38 @@
+"""The small phrases that `status`, `report` and `clean` have in common."""
+
+import shlex
+from datetime import date, datetime
+
+from loopwarden.host.view import View
+
+
+def remedy(task: View) -> str:
+    """The command that moves a task on, if it needs a person."""
+    if task.get("cause") == "confirm" and task["state"] != "queued":
+        return f"loopwarden confirm {shlex.quote(task['id'])}"
+    stuck = task["state"] in ("failed", "held") and task.get("cause") != "dependency"
+    return f"loopwarden retry {shlex.quote(task['id'])}" if stuck else ""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def dollars(usd: float) -> str:
+    return f"${usd:,.2f}"
+
+
+def duration(seconds: float) -> str:
+    minutes, seconds = divmod(max(round(seconds), 0), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}h {minutes:02}m" if hours else f"{minutes}m {seconds:02}s" if minutes else f"{seconds}s"
+
+
+def moment(at: float) -> str:
+    """A local time, with its date unless that is today's."""
+    when = datetime.fromtimestamp(at)
+    return f"{when:%H:%M:%S}" if when.date() == date.today() else f"{when:%Y-%m-%d %H:%M}"
+
+
+def clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 3]}..."
