@@ -1,0 +1,138 @@
+"""`doctor`."""
+
+import os
+import signal
+import sys
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from loopwarden.cli.options import config_option, plan_argument
+from loopwarden.core.errors import BadInput
+from loopwarden.core.findings import Finding, Level
+from loopwarden.core.plan import Plan
+from loopwarden.core.settings import Settings
+from loopwarden.daemon import preflight
+from loopwarden.daemon.setup import redactor, worker_command
+from loopwarden.daemon.trial import try_lane
+from loopwarden.formats.redaction import Redactor
+from loopwarden.formats.text import printable
+from loopwarden.host.config import load_prompts, load_settings, source_names
+from loopwarden.host.git import Git, GitError
+from loopwarden.host.places import RunFolder, find_plan, project_root
+from loopwarden.host.planfile import load_plan
+from loopwarden.host.workspace import survey
+from loopwarden.rehearsal import probe
+
+_COLOURS = {"ok": "green", "warning": "yellow", "failure": "red"}
+_OUTPUT_LINES = 8
+
+
+class _Report:
+    """Prints each finding as it comes, since the checks can take minutes."""
+
+    def __init__(self) -> None:
+        self.redact = Redactor(os.environ.items())
+        self.counts: Counter[Level] = Counter()
+
+    def __call__(self, finding: Finding) -> None:
+        self.counts[finding.level] += 1
+        level = f"{finding.level:8}"
+        level = level if os.environ.get("NO_COLOR") else click.style(level, fg=_COLOURS[finding.level])
+        click.echo(f"{level} {finding.topic:10} {printable(self.redact(finding.text))}")
+        for line in finding.output.splitlines()[-_OUTPUT_LINES:]:
+            click.echo(f"{'':20}| {printable(line.expandtabs(4))}")
+
+    def summary(self) -> str:
+        failures, warnings = self.counts["failure"], self.counts["warning"]
+        counts = f"{failures} failure{'s' * (failures != 1)}, {warnings} warning{'s' * (warnings != 1)}."
+        return f"{counts} {'Mend what failed, and try again.' if failures else 'Next: `loopwarden run`.'}"
+
+
+@click.command()
+@plan_argument
+@config_option
+@click.option("--no-checks", is_flag=True, help="Do not run `setup` and the checks.")
+@click.option("--no-rehearsal", is_flag=True, help="Do not rehearse the CLI's features.")
+def doctor(plan_file: Path | None, config_file: Path | None, no_checks: bool, no_rehearsal: bool) -> None:
+    """Find what would spoil a run, before it does. No real model is called.
+
+    Looks at the configuration, the plan, git and Claude Code, runs `setup` and the checks in a
+    temporary lane, and rehearses the CLI's features against a scripted model. Exits 2 on a failure.
+
+    \b
+    Example:
+      loopwarden doctor && loopwarden start
+    """
+    # So that the temporary lane is removed, as it is after Ctrl-C.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    project, report = project_root(), _Report()
+    try:
+        settings = load_settings(project, config_file)
+        load_prompts(project, settings.worker.prompts)
+    except BadInput as error:
+        report(Finding("failure", "config", str(error)))
+    else:
+        report.redact = redactor(project, settings)
+        sources = ", ".join(source_names(project, config_file))
+        report(Finding("ok", "config", f"Read {sources}." if sources else "The defaults apply."))
+        path, plan = _read_plan(project, plan_file, settings, report)
+        _examine_claude(project, settings, report, rehearse=not no_rehearsal)
+        _examine_project(
+            RunFolder.of(project, path), settings, plan, config_file, report, trial=not no_checks
+        )
+    click.echo(f"\n{report.summary()}", err=bool(report.counts["failure"]))
+    sys.exit(2 if report.counts["failure"] else 0)
+
+
+def _read_plan(project: Path, given: Path | None, settings: Settings, report: _Report) -> tuple[Path, Plan]:
+    """Without a plan, the rest is still worth a look."""
+    path, plan = project / "plan.md", Plan()
+    try:
+        path = find_plan(project, given, settings.plan)
+        plan = load_plan(path, allow_empty=True)
+        report(preflight.plan_summary(plan, path))
+    except BadInput as error:
+        report(Finding("failure", "plan", str(error)))
+    return path, plan
+
+
+def _examine_claude(project: Path, settings: Settings, report: _Report, *, rehearse: bool) -> None:
+    command = worker_command(project, settings)
+    wrapped = probe.is_wrapper(command)
+    report(version := preflight.claude_version(command, project))
+    if version.level != "failure":
+        report(preflight.login(command, project))
+    report(preflight.compaction(project, settings))
+    for finding in preflight.risky_settings(settings, wrapped=wrapped):
+        report(finding)
+    if rehearse and version.level != "failure":
+        if wrapped:
+            report(probe.skipped("worker.command is a script or has arguments, so it may not stay isolated"))
+        else:
+            probe.rehearse(command, report)
+
+
+def _examine_project(
+    run: RunFolder, settings: Settings, plan: Plan, config: Path | None, report: _Report, *, trial: bool
+) -> None:
+    report(version := preflight.git_version(run.project))
+    if version.level == "failure":
+        return
+    checks = list(dict.fromkeys(settings.checks + plan.checks))
+    try:
+        space = survey(run, settings.git, Git(run.project))
+        for finding in preflight.repository(space, settings, config):
+            report(finding)
+        if trial and (checks or settings.setup or settings.git.copied):
+            for finding in try_lane(space, settings, checks, report.redact):
+                report(finding)
+    except BadInput as error:
+        report(Finding("failure", "git", str(error)))
+    except (GitError, OSError) as error:
+        report(Finding("failure", "git", f"{error}. A run would stop at this too, so mend it."))
+    if not checks and not (plan.tasks and all(task.checks for task in plan.tasks)):
+        text = "No check is configured, so tasks land unverified. Set `checks` in loopwarden.toml."
+        report(Finding("warning", "checks", text))

@@ -1,0 +1,151 @@
+"""`init`."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from string import Template
+
+import click
+
+from loopwarden.cli.options import config_option
+from loopwarden.core.settings import strategy_letter
+from loopwarden.formats.text import printable
+from loopwarden.host import config
+from loopwarden.host.detect import Recipe, detect, local_files
+from loopwarden.host.places import CONFIG_FILES, PLAN_FILES, project_root, shown
+
+_QUESTION = """
+When the next task has nothing to do with the last one, what should happen to the worker's context?
+  A) Signal only     Tell the worker that it may let go of it. It stays, so this saves no tokens.
+  B) Respawn always  Start a fresh worker for each task, even a related one, with notes carried over.
+  C) Hybrid          Start a fresh worker for an unrelated task, and keep it for a related one."""
+
+
+def _letter(answer: str | None) -> str | None:
+    try:
+        return None if answer is None else str(strategy_letter(answer))
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+@click.command()
+@click.option(
+    "--strategy",
+    metavar="A|B|C",
+    callback=lambda _context, _parameter, value: _letter(value),
+    help="Between tasks: A signal only (saves no tokens), B respawn always, C hybrid.",
+)
+@config_option
+def init(strategy: str | None, config_file: Path | None) -> None:
+    """Write loopwarden.toml and a starter plan for this project. Nothing is overwritten.
+
+    Checks, set-up and permissions are detected for Python, Node, Go, Rust and Make projects.
+
+    \b
+    Example:
+      loopwarden init --strategy C
+    """
+    project = project_root()
+    path = config_file or config.config_file(project) or project / CONFIG_FILES[0]
+    settings = config.load_settings(project, path if os.path.lexists(path) else None)
+    known = settings.context.strategy
+    # Asked first, so that Ctrl-C at the question leaves nothing behind.
+    if not (known or strategy) and sys.stdin.isatty() and sys.stdout.isatty():
+        click.echo(_QUESTION.lstrip())
+        strategy = click.prompt("Strategy", default="C", value_proc=_letter)
+        click.echo()
+
+    recipe, candidates = detect(project), local_files(project)
+    if _create(path, _configuration(recipe, candidates)):
+        _describe(recipe, candidates)
+    plan = _plan_path(project, settings.plan)
+    started = _create(
+        plan, '{"userStories": []}\n' if plan.suffix == ".json" else config.template("starter-plan.md")
+    )
+    _settle_strategy(project, known, strategy)
+
+    steps = [f'Write tasks in {shown(plan)}, or use `loopwarden add "..."`.'] * started
+    steps += ["Commit your work: workers see only what is committed."] * any(
+        (folder / ".git").exists() for folder in (project, *project.parents)
+    )
+    steps += ["`loopwarden doctor` tries the set-up, at no cost.", "`loopwarden run` does the work."]
+    click.echo("\nNext:")
+    for number, step in enumerate(steps, 1):
+        _say(f"  {number}. {step}")
+
+
+def _say(line: str) -> None:
+    click.echo(printable(line))
+
+
+def _create(path: Path, text: str) -> bool:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with path.open("x", encoding="utf-8", errors="replace") as file:
+            file.write(text)
+    except FileExistsError:
+        _say(f"Kept {shown(path)} as it is.")
+        return False
+    _say(f"Wrote {shown(path)}.")
+    return True
+
+
+def _array(items: list[str]) -> str:
+    """JSON's strings are TOML's too."""
+    quoted = [json.dumps(item, ensure_ascii=False) for item in items]
+    return (
+        "[\n" + "".join(f"    {item},\n" for item in quoted) + "]" if quoted[1:] else f"[{''.join(quoted)}]"
+    )
+
+
+def _configuration(recipe: Recipe, candidates: list[str]) -> str:
+    text = Template(config.template("starter-config.toml")).substitute(
+        checks=_array(recipe.checks),
+        setup=_array(recipe.setup),
+        allow=_array(recipe.allow),
+        copy=json.dumps(candidates or [".env"]),
+    )
+    # An empty list would hide what the user-level file sets.
+    return "".join(
+        f"# {line}" if line.endswith("= []\n") else line for line in text.splitlines(keepends=True)
+    )
+
+
+def _describe(recipe: Recipe, candidates: list[str]) -> None:
+    rows = {"Found": recipe.kinds, "Setup": recipe.setup, "Checks": recipe.checks, "Allowed": recipe.allow}
+    for name, items in rows.items():
+        for index, item in enumerate(items):
+            _say(f"  {'' if index else name + ':':9}{item}")
+    notes = list(recipe.notes)
+    if not recipe.checks:
+        notes.append("No check was found, so tasks would land unverified. Set `checks` in that file.")
+    if candidates:
+        notes.append(
+            f"Lanes will lack {', '.join(candidates)}. If the checks need that, switch on `copy` there."
+        )
+    for note in notes:
+        _say(f"  {note}")
+
+
+def _plan_path(project: Path, configured: str) -> Path:
+    if configured:
+        return project / os.path.expanduser(configured)
+    present = (folder / name for folder in (project, Path.cwd()) for name in PLAN_FILES)
+    return next((path for path in present if path.is_file()), project / "plan.md")
+
+
+def _settle_strategy(project: Path, known: str | None, chosen: str | None) -> None:
+    if known:
+        where = f" For {chosen}, edit {config.STRATEGY_FILE} or context.strategy." * (
+            chosen not in (None, known)
+        )
+        _say(f"The strategy is already {known}, and stays so.{where}")
+    elif not chosen:
+        _say(
+            "No terminal to ask on, so the strategy is C (hybrid). `loopwarden init --strategy B` sets another."
+        )
+    elif _create(project / config.STRATEGY_FILE, f"{chosen}\n"):
+        _say(
+            f"  The strategy is {chosen}{', which keeps every context and saves no tokens' * (chosen == 'A')}."
+        )

@@ -1,0 +1,20 @@
+"""One thing that `doctor` found."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Level = Literal["ok", "warning", "failure"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Level
+    topic: str
+    text: str
+    """What was seen and, unless all is well, the remedy."""
+    output: str = ""
+    """What a failing command printed."""
+
+
+def some(names: list[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")

@@ -1,0 +1,89 @@
+"""Runs `setup` and the checks in a lane that is made for the purpose and then removed."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import anyio
+
+from loopwarden.core.effects import Check
+from loopwarden.core.findings import Finding, Level, some
+from loopwarden.core.settings import Settings
+from loopwarden.daemon.bench import Bench, SetupFailed
+from loopwarden.formats.redaction import Redactor
+from loopwarden.host.guard import Guard
+from loopwarden.host.places import private_folder
+from loopwarden.host.processes import Tag, sweep
+from loopwarden.host.workspace import Workspace
+
+
+class _Branchless(Workspace):
+    """Its lanes start from the user's commit, so the run branch is neither made nor read."""
+
+    @property
+    def ref(self) -> str:
+        return "HEAD"
+
+
+@contextlib.contextmanager
+def _bench(space: Workspace, settings: Settings, redact: Redactor) -> Iterator[Bench]:
+    tag = Tag.new()
+    with contextlib.ExitStack() as stack:
+        # Beside the real lanes: /tmp may be small, or forbid running programs.
+        home = private_folder(space.run.path.parent.parent)
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="doctor-", dir=home))
+        run = replace(space.run, path=Path(scratch))
+        bench = Bench(_Branchless(run, "worktree", space.git, space.common), 1, settings, tag, redact)
+        stack.callback(bench.tree.remove)
+        stack.callback(Guard(tag).release)
+        stack.callback(sweep, tag)
+        bench.open()
+        yield bench
+
+
+def try_lane(
+    space: Workspace, settings: Settings, checks: Sequence[str], redact: Redactor
+) -> Iterator[Finding]:
+    if space.kind == "plain" or space.unborn:
+        text = (
+            "`setup` and the checks were not tried: a lane is made from a commit. Commit the project first."
+        )
+        yield Finding("warning", "checks", text)
+        return
+    level: Level = "failure" if space.kind == "worktree" else "warning"
+    aside = "" if space.kind == "worktree" else " In place, your ignored files may make up for it."
+    with _bench(space, settings, redact) as bench:
+        try:
+            notes = anyio.run(bench.furnish)
+        except SetupFailed as error:
+            yield Finding(level, "setup", f"In a fresh lane {str(error).rstrip('.: ')}. Mend `setup`.{aside}")
+            return
+        for note in notes:
+            if note.startswith("Warning: "):
+                yield Finding(
+                    "warning", "setup", f"{note.removeprefix('Warning: ')} Create it, or unlist it."
+                )
+            else:
+                yield Finding("ok", "setup", note)
+        yield from _alterations("setup", "`setup`", anyio.run(bench.check, Check(())).altered)
+        for command in checks:
+            checked = anyio.run(bench.check, Check((command,)))
+            if checked.failed:
+                text = (
+                    f"`{command}` {checked.how} in a fresh lane, and nothing lands until it passes. If it passes "
+                    f"in your folder, commit what is missing, install it in `setup` or list it in git.copy.{aside}"
+                )
+                yield Finding(level, "checks", text, checked.output)
+            else:
+                yield Finding("ok", "checks", f"`{command}` passes in a fresh lane.")
+            yield from _alterations("checks", f"`{command}`", checked.altered)
+
+
+def _alterations(topic: str, culprit: str, altered: Sequence[str]) -> Iterator[Finding]:
+    if altered:
+        text = (
+            f"{culprit} changes tracked files: {some(list(altered))}. Run it yourself, and commit the result."
+        )
+        yield Finding("warning", topic, text)

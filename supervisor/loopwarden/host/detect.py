@@ -1,0 +1,217 @@
+"""Guesses from a project's files how a fresh lane is set up and checked. It runs none of them."""
+
+import contextlib
+import re
+import shlex
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from loopwarden.core.errors import BadInput
+from loopwarden.formats.stream import Record, parse_record, table, words
+from loopwarden.host.config import read_text
+from loopwarden.host.git import Git, GitError
+
+_LOCAL_FILES = (".env", ".env.local", ".env.test", ".env.development", ".npmrc", "CLAUDE.local.md")
+_DEVELOPMENT = ("dev", "test", "tests", "testing", "lint", "typing")
+_REQUIREMENTS = (
+    "requirements.txt",
+    *(
+        form.format(name)
+        for name in ("dev", "test")
+        for form in ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt")
+    ),
+    *(f"requirements/{name}.txt" for name in ("base", "dev", "test")),
+)
+_NODE_LOCKS = {
+    "pnpm-lock.yaml": "pnpm",
+    "yarn.lock": "yarn",
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
+    "package-lock.json": "npm",
+    "npm-shrinkwrap.json": "npm",
+}
+
+
+@dataclass
+class Recipe:
+    kinds: list[str] = field(default_factory=list)
+    setup: list[str] = field(default_factory=list)
+    checks: list[str] = field(default_factory=list)
+    allow: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def permit(self, *commands: str) -> None:
+        """Each with any arguments."""
+        self.allow += [f"Bash({command} *)" for command in commands]
+
+
+def detect(project: Path) -> Recipe:
+    recipe = Recipe()
+    if (project / ".gitmodules").is_file():
+        recipe.setup.append("git submodule update --init --recursive")
+    for look in (_python, _node, _go, _rust, _make):
+        look(project, recipe)
+    return recipe
+
+
+def local_files(project: Path) -> list[str]:
+    """Candidates for `git.copy`: files that programs read and git ignores."""
+    present = [name for name in _LOCAL_FILES if (project / name).is_file()]
+    with contextlib.suppress(GitError):
+        listing = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--")
+        return Git(project).names(*listing, *present) if present else []
+    return []
+
+
+def _text(path: Path) -> str:
+    try:
+        return read_text(path)
+    except (BadInput, OSError):
+        return ""
+
+
+def _any(project: Path, *names: str) -> bool:
+    return any((project / name).exists() for name in names)
+
+
+def _pyproject(project: Path, recipe: Recipe) -> Record:
+    try:
+        return tomllib.loads(_text(project / "pyproject.toml"))
+    except (tomllib.TOMLDecodeError, RecursionError):
+        recipe.notes.append("pyproject.toml is not valid TOML, so it was not read.")
+        return {}
+
+
+def _python(project: Path, recipe: Recipe) -> None:
+    patterns = ("test*/**/test*.py", "test*/**/*_test.py", "*/tests/**/test*.py", "test*.py", "*_test.py")
+    tests = [path for pattern in patterns for path in sorted(project.glob(pattern))[:50]]
+    tests = [path for path in tests if not path.relative_to(project).parts[0].startswith(".")]
+    requirements = [name for name in _REQUIREMENTS if (project / name).is_file()]
+    if not (tests or requirements or _any(project, "pyproject.toml", "setup.py")):
+        return
+    pyproject = _pyproject(project, recipe)
+    tools, about = table(pyproject.get("tool")), table(pyproject.get("project"))
+    extras, groups = (
+        {name: needs for name, needs in table(section).items() if name in _DEVELOPMENT}
+        for section in (about.get("optional-dependencies"), pyproject.get("dependency-groups"))
+    )
+    # Only to ask whether a tool gets installed, for which the names need no parsing.
+    needs = [about.get("dependencies"), extras, groups, tools.get("poetry"), tools.get("uv")]
+    declared = set(
+        re.findall(r"[\w-]+", " ".join([repr(needs), *(_text(project / n) for n in requirements)]))
+    )
+    configured = "pytest" in tools or _any(project, "pytest.ini", "conftest.py", "tests/conftest.py")
+    plain_unittest = all(re.search(r"\bunittest\b|django\.test", _text(path)) for path in tests)
+    pytest = bool(tests) and ("pytest" in declared or configured or not plain_unittest)
+    undeclared = pytest and "pytest" not in declared
+
+    if _any(project, "poetry.lock") or ("poetry" in tools and not _any(project, "uv.lock")):
+        kind, run = "Python (Poetry)", "poetry run "
+        recipe.setup.append(" ".join(["poetry install --no-interaction", *(f"--extras {e}" for e in extras)]))
+        recipe.setup += ["poetry run pip install --quiet pytest"] * undeclared
+    elif _any(project, "uv.lock") or "uv" in tools:
+        kind, run = "Python (uv)", "uv run "
+        options = [*(f"--extra {e}" for e in extras), *(f"--group {g}" for g in groups if g != "dev")]
+        recipe.setup.append(" ".join(["uv sync", *["--frozen"] * _any(project, "uv.lock"), *options]))
+        recipe.setup += ["uv pip install --quiet pytest"] * undeclared
+    else:
+        # Editable, or the checks would test the copy installed before the worker's changes.
+        package = shlex.quote(f".[{','.join(extras)}]" if extras else ".")
+        wanted = [f"-e {package}"] * bool(about or "build-system" in pyproject or _any(project, "setup.py"))
+        wanted += [f"-r {name}" for name in requirements] + [f"--group {name}" for name in groups]
+        wanted += ["pytest"] * undeclared
+        kind, run = "Python", ".venv/bin/" if wanted else ""
+        if wanted:
+            # The pip that comes with a Python may be too old for --group.
+            recipe.setup.append(f"python3 -m venv {'--upgrade-deps ' * bool(groups)}.venv")
+            recipe.setup.append(f".venv/bin/pip install --quiet {' '.join(wanted)}")
+    recipe.kinds.append(kind)
+    python = f"{run}python" if run else "python3"
+
+    if "ruff" in declared:
+        recipe.checks += [f"{run}ruff check ."] * (
+            "ruff" in tools or _any(project, "ruff.toml", ".ruff.toml")
+        )
+        recipe.permit(f"{run}ruff check", f"{run}ruff format")
+    if "mypy" in declared:
+        # Without `files`, what the project means mypy to read is anyone's guess.
+        recipe.checks += [f"{run}mypy"] * ("files" in table(tools.get("mypy")))
+        recipe.permit(f"{run}mypy")
+    if pytest:
+        # `-m` puts the project's folder on the path, which a project that is no package relies on.
+        recipe.checks.append(f"{python} -m pytest -q")
+        recipe.permit(f"{python} -m pytest", f"{run}pytest")
+    elif tests and _any(project, "manage.py"):
+        recipe.checks.append(f"{python} manage.py test")
+    elif tests:
+        folder = tests[0].parent
+        start = "" if folder == project or _any(folder, "__init__.py") else str(folder.relative_to(project))
+        recipe.checks.append(f"{python} -m unittest discover{f' -s {shlex.quote(start)}' * bool(start)}")
+        recipe.permit(f"{python} -m unittest")
+
+
+def _node(project: Path, recipe: Recipe) -> None:
+    if not (project / "package.json").is_file():
+        return
+    package = parse_record(_text(project / "package.json"))
+    if package is None:
+        recipe.notes.append("package.json is not valid JSON, so it was not read.")
+        return
+    named, _, version = words(package.get("packageManager")).partition("@")
+    locked = [manager for lock, manager in _NODE_LOCKS.items() if (project / lock).is_file()]
+    manager = named if named in _NODE_LOCKS.values() else next(iter(locked), "npm")
+    recipe.kinds.append(f"Node ({manager})")
+    if manager == "npm":
+        recipe.setup.append("npm ci" if manager in locked else "npm install --no-package-lock")
+    else:
+        berry = manager == "yarn" and (_any(project, ".yarnrc.yml") or version[:2] not in ("", "1."))
+        frozen = " --immutable" if berry else " --frozen-lockfile"
+        recipe.setup.append(f"{manager} install{frozen * (manager in locked)}")
+    scripts = {name: words(script) for name, script in table(package.get("scripts")).items()}
+    for name in ("lint", "typecheck", "type-check", "test"):
+        script = scripts.get(name, "")
+        command = f"{manager} test" if name == "test" and manager != "bun" else f"{manager} run {name}"
+        if re.search(r"--watch(All)?(?![\w=])|\bvitest (watch|dev)\b", script):
+            recipe.notes.append(f"`{command}` watches for changes and never ends, so it is no check.")
+        elif script and "no test specified" not in script:
+            # react-scripts watches unless it is told that nobody is there.
+            recipe.checks.append(f"{'CI=true ' * ('react-scripts test' in script)}{command}")
+    recipe.permit(*(f"{manager} run {name}" for name in ("build", "format") if name in scripts))
+
+
+def _go(project: Path, recipe: Recipe) -> None:
+    if (project / "go.mod").is_file():
+        recipe.kinds.append("Go")
+        recipe.setup.append("go mod download")
+        recipe.checks += ["go vet ./...", "go test ./..."]
+        recipe.permit("go build", "go test", "go vet", "go doc", "gofmt")
+
+
+def _rust(project: Path, recipe: Recipe) -> None:
+    if (project / "Cargo.toml").is_file():
+        recipe.kinds.append("Rust")
+        recipe.setup.append("cargo fetch")
+        recipe.checks.append(f"cargo test{' --workspace' * ('[workspace]' in _text(project / 'Cargo.toml'))}")
+        recipe.permit("cargo build", "cargo check", "cargo test", "cargo clippy", "cargo fmt")
+
+
+def _make(project: Path, recipe: Recipe) -> None:
+    text = next(filter(None, (_text(project / name) for name in ("GNUmakefile", "makefile", "Makefile"))), "")
+    rules = re.findall(r"^([\w./-][\w./ -]*)::?(?![:=])", text, re.MULTILINE)
+    targets = {target for rule in rules for target in rule.split()}
+    if not targets:
+        return
+    recipe.kinds.append("Make")
+    testing = [name for name in ("test", "tests", "check") if name in targets][:1]
+    checks = [f"make {name}" for name in ["lint"] * ("lint" in targets) + testing]
+    # A target may assume tools that only the author's shell has; the language's commands match our set-up.
+    if recipe.checks and checks:
+        recipe.notes.append(
+            f"The Makefile offers {' and '.join(checks)}: use them as `checks` if you prefer."
+        )
+    else:
+        recipe.checks += checks
+    # With no arguments, since `make test deploy` is a different matter.
+    harmless = ("build", "test", "tests", "check", "lint", "fmt", "format")
+    recipe.allow += [f"Bash(make {n})" for n in harmless if n in targets and f"make {n}" not in recipe.checks]
