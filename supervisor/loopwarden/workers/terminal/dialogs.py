@@ -1,0 +1,44 @@
+"""Reports what only a person may answer, with the screen and the remedy."""
+
+import time
+
+from loopwarden.core.events import NeedsPerson, ToolStarted
+from loopwarden.core.observation import allow_rule
+from loopwarden.workers.protocol import Ties
+from loopwarden.workers.terminal.console import Console
+
+AT_START = (
+    "claude has not reached its prompt, and probably asks about trust, a login, an MCP server or a permission "
+    "mode. Running `claude` once in the project settles such a question for later runs"
+)
+NO_BOX = (
+    "claude does not open its input box on Ctrl-G. Leave the view that it shows, "
+    "or restore that key in keybindings.json"
+)
+# Time for the dialog to be drawn, and for the hook that names its tool.
+_SETTLE = 0.5
+_FILE_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit", "Read")
+
+
+def reason(waiting_for: str, call: ToolStarted | None) -> str:
+    if not call or waiting_for != "permission prompt":
+        return f"claude is waiting ({waiting_for})"
+    asks = f"claude asks permission for {call.name} `{call.detail[:300]}`"
+    if call.name in _FILE_TOOLS:
+        return f'{asks}. To have such calls refused and not asked, set worker.permission_mode to "dontAsk"'
+    return f'{asks}. To permit it in future, add "{allow_rule(call.name, call.detail)}" to worker.allow'
+
+
+class Dialogs:
+    def __init__(self, console: Console, ties: Ties) -> None:
+        self.reported = ""
+        self._console, self._ties = console, ties
+        self._seen, self._since = "", 0.0
+
+    def note(self, why: str) -> None:
+        """Called again and again with what holds the worker now, if anything does."""
+        if why != self._seen:
+            self._seen, self._since = why, time.monotonic()
+        if why != self.reported and (not why or time.monotonic() - self._since >= _SETTLE):
+            self.reported = why
+            self._ties.emit(NeedsPerson(why, self._ties.redact(self._console.screen()) if why else ""))
