@@ -69,6 +69,7 @@ def live_view(state: State, redact: Redactor) -> dict[str, Any]:
         "ok": True,
         "workers": workers,
         "blocked_lanes": blocked,
+        "lanes": len(state.lanes),
         "driver": state.settings.worker.driver,
         **flags,
     }
