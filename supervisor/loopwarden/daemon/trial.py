@@ -8,7 +8,7 @@ from pathlib import Path
 
 import anyio
 
-from loopwarden.core.effects import Check
+from loopwarden.core.effects import Check, Checked
 from loopwarden.core.findings import Finding, Level, some
 from loopwarden.core.settings import Settings
 from loopwarden.daemon.bench import Bench, SetupFailed
@@ -67,9 +67,9 @@ def try_lane(
                 )
             else:
                 yield Finding("ok", "setup", note)
-        yield from _alterations("setup", "`setup`", anyio.run(bench.check, Check(())).altered)
+        yield from _alterations("setup", "`setup`", _check(bench).altered)
         for command in checks:
-            checked = anyio.run(bench.check, Check((command,)))
+            checked = _check(bench, command)
             if checked.failed:
                 text = (
                     f"`{command}` {checked.how} in a fresh lane, and nothing lands until it passes. If it passes "
@@ -79,6 +79,13 @@ def try_lane(
             else:
                 yield Finding("ok", "checks", f"`{command}` passes in a fresh lane.")
             yield from _alterations("checks", f"`{command}`", checked.altered)
+
+
+def _check(bench: Bench, *commands: str) -> Checked:
+    """With no command, it only finds and undoes what was changed before."""
+    # An event belongs to the loop that first waited on it.
+    bench.cancel = anyio.Event()
+    return anyio.run(bench.check, Check(commands))
 
 
 def _alterations(topic: str, culprit: str, altered: Sequence[str]) -> Iterator[Finding]:

@@ -24,6 +24,7 @@ _TOML_REMEDIES = {
     r"\n[^#]*[“”‘’„«»]": 'Use straight quotes ("), not curly ones.',
     r"\n[^#\"']*[\u00a0\u200b\u3000\ufeff]": "The line holds an invisible character or a special space: retype it.",
     r"\n(<{7}|={7}|>{7})": "Resolve the merge conflict.",
+    r"\n\s*```": "Remove the Markdown fence around the settings.",
     r"\n\s*(;|//)": "A comment starts with #.",
     r"\n\s*[\w.-]+\s*:": "Write key = value, not key: value.",
     r"(?i)\n[^=]*=\s*(true|false|yes|no|on|off)\s*(#|$)": "Write true or false, in lower case.",
@@ -131,7 +132,7 @@ def parse_strategy(text: str, file: str) -> Source:
 def parse_kiro(text: str, file: str) -> Source:
     """This file can switch autonomy off, so doubt about it is an error."""
     try:
-        record = json.loads(text) if text.strip() else {}
+        record = json.loads(text)
     except (ValueError, RecursionError) as error:
         problem = f"this is not valid JSON: {getattr(error, 'msg', error)}"
         remedy = "Mend it: JSON takes straight double quotes, and no comments or trailing commas."

@@ -108,7 +108,9 @@ def _python(project: Path, recipe: Recipe) -> None:
 
     if _any(project, "poetry.lock") or ("poetry" in tools and not _any(project, "uv.lock")):
         kind, run = "Python (Poetry)", "poetry run "
-        recipe.setup.append(" ".join(["poetry install --no-interaction", *(f"--extras {e}" for e in extras)]))
+        # Poetry would otherwise leave an environment in its cache for every lane there ever was.
+        install = "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --no-interaction"
+        recipe.setup.append(" ".join([install, *(f"--extras {e}" for e in extras)]))
         recipe.setup += ["poetry run pip install --quiet pytest"] * undeclared
     elif _any(project, "uv.lock") or "uv" in tools:
         kind, run = "Python (uv)", "uv run "

@@ -1,0 +1,104 @@
+"""The files in config/ do what they say, and the manual lists every setting."""
+
+import configparser
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from loopwarden.core.settings import Settings
+from loopwarden.formats.configuration import known_keys
+from loopwarden.host.config import load_settings, template
+from loopwarden.rehearsal.messages import done, say, write
+
+ROOT = Path(__file__).parents[1]
+EXAMPLE, UNIT = ROOT / "config/loopwarden.example.toml", ROOT / "config/loopwarden@.service"
+SETTINGS = {key for key in known_keys() if not any(other.startswith(f"{key}.") for other in known_keys())}
+
+
+def test_the_example_configuration_equals_the_defaults(tmp_path):
+    assert load_settings(tmp_path, EXAMPLE) == Settings()
+
+
+def test_the_example_configuration_names_every_setting():
+    values = tomllib.loads(EXAMPLE.read_text().replace("# strategy =", "strategy ="))
+    named = set()
+    for key, value in values.items():
+        named |= {f"{key}.{name}" for name in value} if isinstance(value, dict) else {key}
+    assert named == SETTINGS
+
+
+def test_the_manual_has_a_row_for_every_setting_and_names_every_prompt():
+    page = (ROOT / "docs/configuration.md").read_text()
+    table = page.partition("\n## Settings\n")[2].partition("\n## ")[0]
+    assert set(re.findall(r"(?m)^\| `([\w.]+)` \|", table)) == SETTINGS
+    assert [name for name in tomllib.loads(template("prompts.toml")) if f"`{name}`" not in page] == []
+
+
+def service():
+    unit = configparser.ConfigParser(interpolation=None)
+    unit.read(UNIT)
+    return unit["Service"]
+
+
+def test_the_units_command_reloads_on_its_signal_and_stops_with_a_status_that_counts_as_success(world):
+    def never_finish(request):
+        yield say("<<<TASK-BLOCKED>>>\nI need a password.\n<<<END>>>")
+
+    unit = service()
+    world.repository("- [ ] Create a.txt\n")
+    world.script(never_finish)
+    _, program, *arguments = shlex.split(unit["ExecStart"])
+    assert program == "loopwarden"
+    daemon = world.spawn(*arguments)
+    world.wait_for_log("Watching the plan")
+    daemon.send_signal(signal.Signals[f"SIG{shlex.split(unit['ExecReload'])[1][1:]}"])
+    world.wait_for_log("Reloaded the configuration")
+    daemon.terminate()
+    assert str(daemon.wait(60)) == unit["SuccessExitStatus"]
+
+    world.write("loopwarden.toml", "nonsense")
+    assert str(world.cli(*arguments).returncode) == unit["RestartPreventExitStatus"]
+
+
+def test_the_unit_lets_workers_live_long_enough_to_save():
+    assert service()["KillMode"] == "mixed"
+    assert int(service()["TimeoutStopSec"]) > 70
+
+
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")
+def test_systemd_has_no_complaint_about_the_unit(tmp_path):
+    instance = shutil.copy(UNIT, tmp_path / "loopwarden@srv-shop.service")
+    environment = {"HOME": str(tmp_path), "XDG_RUNTIME_DIR": str(tmp_path)}
+    command = [shutil.which("systemd-analyze"), "--user", "--man=no", "verify", instance]
+    verified = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert verified.returncode == 0, verified.stderr
+    assert "loopwarden" not in verified.stdout + verified.stderr
+
+
+def test_the_example_hook_has_a_large_change_read_over_once_and_leaves_a_small_one_alone(world):
+    def work(request):
+        if "as a reviewer" not in request.prompt:
+            for number in range(5 if request.task == "1" else 1):
+                yield write(f"{request.folder}/{request.task}-{number}.txt", "only the author saw this\n")
+        yield done()
+
+    files = {
+        ".claude/hooks/clear-context-hook.sh": (ROOT / "config/clear-context-hook.sh").read_text(),
+        ".claude/settings.json": (ROOT / "config/clear-context-hook.settings.json").read_text(),
+    }
+    world.repository("### Task 1: Make many files\n- [ ] Go\n\n### Task 2: Make one\n- [ ] Go\n", **files)
+    world.script(work)
+    world.run()
+
+    (second_look,) = [request for request in world.requests("TASK") if "as a reviewer" in request.prompt]
+    assert second_look.task == "1"
+    assert "only the author saw this" not in second_look.text
+    assert world.log().count("Stop hook cleared context") == 1
+    assert "5 files changed" in world.log()
+    assert world.landed() == ["1", "2"]
