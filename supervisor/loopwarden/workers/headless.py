@@ -176,7 +176,8 @@ class HeadlessWorker:
         if turn.anchor or not self._anchor:
             self._anchor, self._before_anchor = key, self._observer.last_entry
         result = await self._exchange(turn.prompt, boundary, key)
-        result = await self._await_background(result, boundary)
+        if turn.purpose == "work":
+            result = await self._await_background(result, boundary)
         self._rest()
         self._gauges.settle(result)
         unheard = tuple(boundary.whispers)

@@ -22,7 +22,7 @@ class Observer:
         self.compacted = False
         self.compaction_error = ""
         self._emit, self._meter = ties.emit, meter
-        self._error = ""
+        self._error = self._speaking = ""
         self._resets_at = 0.0
         self._streaming: dict[str, Record] = {}
         self._progress_at = 0.0
@@ -40,7 +40,7 @@ class Observer:
             case "assistant":
                 self._assistant(record, parent)
             case "user":
-                self._results(record, parent)
+                self._results(record)
             case "system":
                 self._system(record)
             case "rate_limit_event":
@@ -80,17 +80,17 @@ class Observer:
         elif record.get("error") or message.get("model") == "<synthetic>":
             self._error = words(record.get("error"))
         else:
+            if message.get("id") != self._speaking:
+                self._speaking, self.closing_text = words(message.get("id")), ""
             self.last_entry = words(record.get("uuid"))
             calls_tool = any(block.get("type") == "tool_use" for block in tables(message.get("content")))
             self.closing_text = "" if calls_tool else f"{self.closing_text}\n{text}".strip()[-100_000:]
 
-    def _results(self, record: Record, parent: str) -> None:
+    def _results(self, record: Record) -> None:
         for block in tables(table(record.get("message")).get("content")):
             # A refused call gets no after-tool hook of its own.
             if block.get("is_error") and self.boundary.running.pop(words(block.get("tool_use_id")), None):
                 self._emit(ToolEnded(words(block.get("tool_use_id"))))
-        if not parent:
-            self.closing_text = ""
 
     def _system(self, record: Record) -> None:
         match record.get("subtype"):
