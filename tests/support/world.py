@@ -46,6 +46,19 @@ def create_named_file(request):
     yield done(f"summary: Created {name}.")
 
 
+class Gate:
+    def __init__(self, path):
+        self._path = path
+        self.command = f"sh {path}.sh"
+        Path(f"{path}.sh").write_text(f"touch {path}.reached; until [ -e {path} ]; do sleep 0.05; done")
+
+    def reached(self):
+        until(Path(f"{self._path}.reached").exists, what="a command to reach its gate")
+
+    def open(self):
+        self._path.touch()
+
+
 class World:
     def __init__(self, scratch):
         self.scratch, self.project, self.leaked = scratch, scratch / "project", []
@@ -112,6 +125,17 @@ class World:
 
     def script(self, task=create_named_file, **parts):
         self.api.script = Actor(task, **parts)
+
+    def use_stand_in(self):
+        self.env["LOOPWARDEN_WORKER__COMMAND"] = json.dumps(STAND_IN)
+
+    def stand_in_prompts(self):
+        path = self.scratch / "home/prompts.jsonl"
+        return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+    def gate(self, name="gate"):
+        """A shell command that says it has begun, and then waits for the test to open it."""
+        return Gate(self.scratch / name)
 
     def cli(self, *arguments, code=None, cwd=None, **options):
         ran = subprocess.run(

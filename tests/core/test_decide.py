@@ -1,0 +1,253 @@
+"""The rules against a random world: whatever happens, the promises hold and the run comes to an end."""
+
+import copy
+import random
+from dataclasses import replace
+
+import pytest
+
+from loopwarden.core import effects as fx
+from loopwarden.core import events as ev
+from loopwarden.core import inputs
+from loopwarden.core.checkpoint import Checkpoint
+from loopwarden.core.decide import decide
+from loopwarden.core.facts import LandingIntended, RunStarted, TaskLanded
+from loopwarden.core.ledger import Ledger, apply
+from loopwarden.core.plan import Mark, Plan, Task
+from loopwarden.core.settings import Settings
+from loopwarden.core.state import State
+
+RUN = RunStarted(1, "tag", "/p/plan.md", "loopwarden/plan", "worktree", "", (50, 70, 85))
+FAILURES = ("limit", "overload", "login", "model", "too-long", "died", "other")
+
+
+class Simulation:
+    def __init__(self, seed):
+        self.chance, self.now, self.wild = random.Random(seed), 1e9, True
+        pick = self.chance.choice
+        self.settings = Settings.model_validate(
+            {
+                "checks": pick([[], ["check"], ["check"]]),
+                "git": {"lanes": pick([1, 1, 3])},
+                "review": {"enabled": pick([False, False, True])},
+                "limits": {"day_usd": pick([0, 0, 20])},
+                "context": {
+                    "strategy": pick("ABC"),
+                    "clear_by": pick(["respawn", "command"]),
+                    "confirm": pick(["auto", "auto", "always"]),
+                    "handshake": pick([True, True, False]),
+                },
+            }
+        )
+        self.tasks = {n: self.task(n) for n in range(6)}
+        self.stored, self.serial, self.intents = [], 0, {}
+        self.restart()
+
+    def task(self, n):
+        after = (str(n - 1),) if n % 3 == 2 else ()
+        return Task(
+            str(n),
+            f"Job {n}",
+            f"Edit f{n // 2}.py",
+            n + 1,
+            digest=str(n),
+            after=after,
+            marks=(Mark(n, b" ", b"x"),),
+        )
+
+    def plan(self):
+        return Plan(tuple(self.tasks.values()))
+
+    def restart(self):
+        ledger = Ledger()
+        for fact, at in self.stored:
+            ledger = apply(ledger, fact, at)
+        assert not self.stored or ledger == self.state.ledger, "the stored facts are the whole ledger"
+        self.state, self.pending, self.exit = State(self.settings, ledger), [], None
+        self.trees, self.passed, self.saved = {}, set(), {}
+        landed = frozenset(key for key in ledger.tasks if self.chance.random() < 0.5)
+        self.give(inputs.Began(RUN, self.plan(), landed=landed))
+
+    def give(self, given):
+        before = copy.deepcopy([(lane.key, lane.worker, lane.notes) for lane in self.state.lanes])
+        decision = decide(self.state, given, self.now)
+        assert before == [(lane.key, lane.worker, lane.notes) for lane in self.state.lanes], (
+            "the old state is untouched"
+        )
+        self.state = decision.state
+        for fact in decision.facts:
+            self.stored.append((fact, self.now))
+            if isinstance(fact, LandingIntended):
+                assert not self.settings.checks or not fact.commit or fact.commit in self.passed, "promise 1"
+                self.intents[fact.key] = fact.commit
+            elif isinstance(fact, TaskLanded):
+                assert self.intents.pop(fact.key) is not None, "one landing to an intent"
+        for effect in decision.effects:
+            self.note(effect)
+        landing = [order for order in self.pending if isinstance(getattr(order, "action", None), fx.Land)]
+        assert len(landing) <= 1, "landings go one at a time"
+
+    def note(self, effect):
+        match effect:
+            case fx.Do(lane, _, fx.Converse(purpose="work")):
+                assert not self.state.ledger.wait and not self.state.paused
+                self.saved[lane] = False
+            case fx.Do(lane, _, fx.Compact() | fx.ClearConversation()):
+                assert self.saved[lane] or not self.state.lanes[lane - 1].prepared, "promise 2"
+            case fx.Tick(_, tick, _):
+                ledger = self.state.ledger
+                assert all(ledger.tasks[self.state.keys[str(mark.offset)]].landed for mark in tick)
+            case fx.Exit():
+                self.exit = effect
+        if isinstance(effect, fx.Do | fx.Tick | fx.LookAgain):
+            self.pending.append(effect)
+
+    def rarely(self, odds=0.15):
+        return self.wild and self.chance.random() < odds
+
+    def turn(self, good, *others):
+        if self.rarely():
+            return ev.TurnEnd(failure=ev.Failure(self.chance.choice(FAILURES), "scripted"))
+        if self.rarely(0.3):
+            hook = ev.HookWish(self.chance.choice(["clear", "clear", "stop"]), "r", "m", "h")
+            return self.chance.choice(
+                [
+                    ev.TurnEnd(),
+                    ev.TurnEnd(halted=True),
+                    ev.TurnEnd(hook=hook),
+                    *(ev.TurnEnd(reply=r) for r in others),
+                ]
+            )
+        return ev.TurnEnd(reply=good)
+
+    def result(self, lane, action):
+        if self.rarely(0.004):
+            return fx.Broke("scripted")
+        match action:
+            case fx.Prepare():
+                return (
+                    fx.Prepared(obstacle="dirty")
+                    if self.rarely(0.05)
+                    else fx.Prepared("base", commands=("sessionread",))
+                )
+            case fx.Spawn():
+                return (
+                    ev.Failure(self.chance.choice(["missing", "died"]), "no")
+                    if self.rarely(0.05)
+                    else fx.Spawned(7)
+                )
+            case fx.Converse(purpose="work"):
+                return self.turn(ev.Claim("did it"), ev.Stuck("why"))
+            case fx.Converse():
+                return self.turn(ev.ClearOk(), ev.ClearBlocked(("fact",)))
+            case fx.Review():
+                return self.turn(ev.Approved(), ev.Findings("bad"))
+            case fx.Compact():
+                return self.turn(None).failure
+            case fx.ClearConversation():
+                return not self.rarely()
+            case fx.RewindConversation():
+                return ev.Rewound(not self.rarely(0.5), "point")
+            case fx.Inspect():
+                problem = "not written" * (action.keep and self.rarely())
+                self.saved[lane] = self.saved.get(lane) or action.rebuild or (action.keep and not problem)
+                return fx.Inspected(
+                    Checkpoint("text"), ("f.py",) * self.rarely(), str(self.chance.random()), problem
+                )
+            case fx.Shelve():
+                return fx.Shelved("ref", "show")
+            case fx.Build():
+                self.trees[lane] = tree = str(self.chance.random())
+                built = fx.Built("base", tree, tree, (f"f{int(action.task.id) // 2}.py",), (9,))
+                odd = [
+                    replace(built, conflicts=("f",)),
+                    replace(built, refusal="no"),
+                    fx.Built("base", tree=tree),
+                ]
+                return self.chance.choice(odd) if self.rarely() else built
+            case fx.Check():
+                if self.rarely(0.4):
+                    return fx.Checked("check", "exited 1", "the same")
+                self.passed.add(self.trees.get(lane))
+                return fx.Checked(altered=("f",) * self.rarely())
+            case fx.Land():
+                odd = [fx.Landed(moved=True), fx.Landed(obstacle="checked out")]
+                return self.chance.choice(odd) if self.rarely() else fx.Landed("text")
+
+    def answer(self):
+        match self.pending.pop(self.chance.randrange(len(self.pending))):
+            case fx.Do(lane, ticket, action):
+                self.give(inputs.Finished(lane, ticket, self.result(lane, action)))
+            case fx.Tick(_, tick, untick):
+                for marks, state in ((tick, "done"), (untick, "open")):
+                    for n in {mark.offset for mark in marks} & self.tasks.keys():
+                        self.tasks[n] = replace(self.tasks[n], state=state)
+                self.read_plan()
+            case fx.LookAgain():
+                self.give(inputs.LookedAgain())
+
+    def read_plan(self):
+        self.serial += 1
+        self.give(inputs.PlanRead(self.plan(), self.serial))
+
+    def disturb(self):
+        pick, roll = self.chance.choice, self.chance.random()
+        lane, n = pick(self.state.lanes), self.chance.randrange(8)
+        if roll < 0.6 and lane.worker and lane.worker.state != "starting":
+            sizes = [ev.Measured(tokens) for tokens in (10, 55, 72, 90)]
+            others = [ev.Charged(3), ev.SelfCompacted(90), ev.Exited("gone"), ev.Retried("login", 2, "401")]
+            others += [
+                ev.NeedsPerson(pick(["", "", "a dialog"])),
+                ev.ToolStarted("t", "Bash", "ls"),
+                ev.ToolEnded("t", 9),
+            ]
+            self.give(inputs.Observed(lane.number, lane.worker.generation, ev.WindowLearned(100, 83)))
+            self.give(inputs.Observed(lane.number, lane.worker.generation, pick(sizes * 2 + others)))
+        elif 0.6 < roll < 0.8:
+            verb = pick(
+                ["pause", "resume", "resume", "skip", "retry", "retry", "steer", "confirm", "confirm", "stop"]
+            )
+            self.give(inputs.Commanded(verb, str(n), pick(["", "checkpoint"]), now=self.rarely(0.5)))
+        elif 0.8 < roll < 0.9:
+            task = self.tasks.pop(n, self.task(n))
+            if roll < 0.88:
+                states = ["open", "open", "done", "blocked", "optional", "skipped"]
+                self.tasks[n] = replace(task, state=pick(states), digest=pick([str(n), "edited"]))
+            self.tasks = dict(sorted(self.tasks.items()))
+            self.read_plan()
+        elif 0.9 < roll < 0.97:
+            self.now += pick([1, 60, 400, 30_000])
+            self.give(inputs.Woke())
+        elif roll > 0.97:
+            self.restart()
+
+    def step(self):
+        if self.exit:
+            self.restart()
+        elif self.rarely(0.4):
+            self.disturb()
+        elif self.pending:
+            self.answer()
+        elif not self.wild:
+            assert self.state.alarm, f"nothing is pending and no timer is set: {self.state.lanes}"
+            self.now = max(self.now, self.state.alarm)
+            self.give(inputs.Woke())
+
+
+@pytest.mark.parametrize("seeds", [range(start, start + 30) for start in (0, 30, 60)])
+def test_the_promises_hold_and_every_run_ends_by_itself(seeds):
+    landings = 0
+    for seed in seeds:
+        print("seed", seed)
+        simulation = Simulation(seed)
+        for _ in range(400):
+            simulation.step()
+        simulation.wild = False
+        simulation.give(inputs.Commanded("resume"))
+        for _ in range(2000):
+            if simulation.exit:
+                break
+            simulation.step()
+        assert simulation.exit and not any(lane.key for lane in simulation.state.lanes)
+        landings += sum(isinstance(fact, TaskLanded) for fact, _ in simulation.stored)
+    assert landings > len(seeds)

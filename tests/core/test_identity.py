@@ -1,0 +1,63 @@
+"""Which task is which, as the plan changes."""
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from loopwarden.core.identity import assign, title_hash
+from loopwarden.core.task import TaskRecord
+from loopwarden.formats.plan import parse_plan
+
+
+def tasks(text):
+    return parse_plan(text.encode(), "plan.md").tasks
+
+
+def remembered(text, landed=(), gone_at=0.0):
+    listed = tasks(text)
+    return [
+        TaskRecord(
+            key,
+            task.id,
+            task.title,
+            title_hash(task.title),
+            task.digest,
+            "done" if n in landed else "queued",
+            landed=n in landed,
+            gone_at=gone_at,
+        )
+        for n, (key, task) in enumerate(zip(assign(listed, [], 0), listed, strict=True))
+    ]
+
+
+@settings(derandomize=True, max_examples=50, deadline=None)
+@given(st.permutations(range(6)), st.integers(0, 2))
+def test_identity_survives_reordering_renumbering_insertion_and_archiving(order, archived):
+    records = remembered("".join(f"- [ ] Task {n + 1}: Job {n}\n" for n in range(6)))
+    lines = [
+        "- [ ] Task 1: New\n",
+        *(f"- [ ] Task {at + 2}: Job {n}\n" for at, n in enumerate(order[archived:])),
+    ]
+    first, *rest = assign(tasks("".join(lines)), records, 0)
+    assert rest == [records[n].key for n in order[archived:]] and first not in {
+        record.key for record in records
+    }
+
+
+def test_archiving_a_landed_twin_does_not_mark_the_other_done():
+    records = remembered("- [x] Run the linter\n- [ ] Run the linter\n", landed={0})
+    assert assign(tasks("- [ ] Run the linter\n"), records, 0) == [records[1].key]
+
+
+def test_a_second_copy_of_a_landed_task_is_new_work():
+    records = remembered("- [x] Run the linter\n", landed={0})
+    keys = assign(tasks("- [x] Run the linter\n- [ ] Run the linter\n"), records, 0)
+    assert keys[0] == records[0].key != keys[1]
+
+
+def test_a_stale_buffer_is_recognised_and_an_unrelated_plan_or_a_later_repeat_is_not():
+    plan = "- [ ] Add login\n- [ ] Add logout\n- [ ] Update the docs\n"
+    records = remembered(plan, landed={0, 1, 2})
+    assert assign(tasks(plan), records, 0) == [record.key for record in records]
+    assert records[2].key not in assign(tasks(plan.replace("log", "sign")), records, 0)
+    archived = remembered("- [ ] Update the docs\n", landed={0}, gone_at=1.0)
+    assert archived[0].key not in assign(tasks(plan), records[:2] + archived, 3600)

@@ -1,0 +1,157 @@
+"""Relevance between tasks: the strategy table, the handshake and the re-read estimate."""
+
+import json
+import re
+
+import pytest
+
+from loopwarden.rehearsal.actor import save
+from loopwarden.rehearsal.messages import bash, done, read, say, write
+from tests.support.world import create_named_file, until
+
+NEXT = {
+    "KEEP": "Add a docstring to ledger.py, and create b.txt",
+    "COMPACT": "Create b.txt that explains `post_entry` to new users",
+    "CLEAR": "Create b.txt containing a haiku",
+}
+
+
+def first_then_second(tokens=90_000):
+    def work(request):
+        if request.task == "2":
+            yield write(f"{request.folder}/b.txt", "b")
+            yield done()
+            return
+        yield write(f"{request.folder}/ledger.py", "def post_entry(): return 'OLD-CONTEXT'\n", tokens=20_000)
+        yield from save(request, "DECISION-ONE")
+        yield done("summary: SUMMARY-ONE\ncarryover: STANDING-RULE", tokens=tokens)
+
+    return work
+
+
+def run_pair(world, verdict, config, tokens=90_000, code=0, **parts):
+    world.repository(
+        f"- [ ] Task 1: Create ledger.py\n- [ ] Task 2: {NEXT[verdict]}\n", f"[context]\n{config}"
+    )
+    parts.setdefault("on_clear_safe", lambda request: [say("<<<CLEAR-OK>>>", tokens=tokens)])
+    world.script(first_then_second(tokens), **parts)
+    world.run(code=code)
+    assert f"Context check: {verdict}" in world.log()
+    return next((request for request in world.requests("TASK") if request.task == "2"), None)
+
+
+@pytest.mark.parametrize(
+    ("verdict", "strategy", "signalled", "kept", "carried"),
+    [
+        ("KEEP", "A", False, True, None),
+        ("KEEP", "B", True, False, "full"),
+        ("KEEP", "C", False, True, None),
+        ("COMPACT", "A", True, True, None),
+        ("COMPACT", "B", True, False, "trimmed"),
+        ("COMPACT", "C", True, True, None),
+        ("CLEAR", "A", True, True, None),
+        ("CLEAR", "B", True, False, "clean"),
+        ("CLEAR", "C", True, False, "clean"),
+    ],
+)
+def test_each_cell_of_the_strategy_table(world, verdict, strategy, signalled, kept, carried):
+    second = run_pair(world, verdict, f'strategy = "{strategy}"\nreread_estimate = false')
+    assert ("OLD-CONTEXT" in second.text) == kept
+    assert len(world.requests("CLEAR-SAFE")) == signalled
+    if signalled:
+        signal = world.requests("CLEAR-SAFE")[0].prompt
+        assert (
+            f"mode: {strategy}\n" in signal
+            and "  - STANDING-RULE\n" in signal
+            and "issued_by: orchestrator" in signal
+        )
+        assert "STANDING-RULE" in (world.state / "carryover-1.md").read_text()
+    if carried:
+        found = [word in second.text for word in ("STANDING-RULE", "SUMMARY-ONE", "DECISION-ONE")]
+        assert found == [True, carried != "clean", carried == "full"]
+
+
+def test_a_worker_is_kept_when_rereading_would_cost_more_than_the_clear_saves(world):
+    def work(request):
+        if request.task == "1":
+            yield read(f"{request.folder}/big.py")
+            yield bash("echo '# one' >> big.py")
+        yield from create_named_file(request)
+
+    plan = "- [ ] Task 1: Create a.txt and extend big.py\n- [ ] Task 2: Create b.txt and extend big.py\n"
+    world.repository(
+        plan, '[context]\nstrategy = "B"', **{"big.py": "value = 'a long line of code'\n" * 1500}
+    )
+    world.script(work)
+    world.run()
+    assert "keeping the worker" in world.log() and "a long line of code" in world.requests("TASK")[1].text
+
+
+def test_clear_blocked_leads_to_a_save_and_a_reissue_that_carries_what_was_missing(world):
+    def answer(request):
+        missing = "  - FLAKY-UNDER-XDIST" not in request.prompt
+        yield say(
+            "<<<CLEAR-BLOCKED>>>\nmissing:\n  - FLAKY-UNDER-XDIST\n<<<END>>>"
+            if missing
+            else "**<<<CLEAR-OK>>>**"
+        )
+
+    second = run_pair(world, "CLEAR", "", on_clear_safe=answer)
+    signals = [request.signal for request in world.requests() if request.signal]
+    assert signals == ["TASK", "CLEAR-SAFE", "SAVE-CHECKPOINT", "CLEAR-SAFE", "TASK"]
+    assert "FLAKY-UNDER-XDIST" in second.prompt and "OLD-CONTEXT" not in second.text
+
+
+def test_silence_is_not_consent_and_a_handshake_can_change_nothing(world):
+    second = run_pair(
+        world, "CLEAR", "", on_clear_safe=lambda r: [write(f"{r.folder}/late.txt", "x"), say("Hm.")]
+    )
+    assert len(world.requests("CLEAR-SAFE")) == 2 and "OLD-CONTEXT" in second.text
+    assert "late.txt" not in world.git("ls-tree", "--name-only", "loopwarden/plan")
+
+
+@pytest.mark.parametrize(("tokens", "compactions"), [(145_000, 1), (175_000, 0)])
+def test_pressure_outranks_keep_and_strategy_a(world, tokens, compactions):
+    second = run_pair(world, "KEEP", 'strategy = "A"', tokens=tokens)
+    assert sum(request.compaction for request in world.requests()) == compactions
+    assert "OLD-CONTEXT" not in second.text and "DECISION-ONE" in second.prompt
+    assert len(world.requests("SAVE-CHECKPOINT")) == 1
+
+
+def test_a_model_tag_gets_a_worker_on_that_model(world):
+    world.repository("- [ ] Task 1: Create a.txt\n- [ ] Task 2: Create b.txt like a.txt [model:haiku]\n")
+    world.run()
+    assert ["haiku" in request.model for request in world.requests("TASK")] == [False, True]
+
+
+@pytest.mark.parametrize("greeting", [False, True], ids=["plain", "SessionStart hook"])
+def test_a_worker_started_ahead_of_need_sees_the_present_claude_md_and_git_state(world, greeting):
+    gate = world.gate()
+
+    def work(request):
+        if request.task == "1":
+            yield bash(gate.command)
+            yield bash("echo NEW-RULE > CLAUDE.md")
+        yield from create_named_file(request)
+
+    hooks = {
+        "hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "sed s/^/HOOK-/ CLAUDE.md"}]}]}
+    }
+    files = {"CLAUDE.md": "OLD-RULE"} | ({".claude/settings.json": json.dumps(hooks)} if greeting else {})
+    plan = "- [ ] Task 1: Create a.txt\n- [ ] Task 2: Create b.txt containing a haiku\n"
+    world.repository(plan, '[worker]\nallow = ["Bash"]', **files)
+    world.script(work)
+    run = world.spawn("run")
+    gate.reached()
+    until(lambda: '"local_command":"clear"' in (world.state / "streams/lane-1.jsonl").read_text())
+    early = {process.pid for process in world.processes()}
+    gate.open()
+    assert run.wait(60) == 0
+    second = world.requests("TASK")[1]
+    assert int(re.search(r"worker for 2 \(pid (\d+)", world.log())[1]) in early
+    assert (
+        "NEW-RULE" in second.text
+        and "OLD-RULE" not in second.text
+        and ("HOOK-NEW" in second.text) == greeting
+    )
+    assert re.search(r"Recent commits:\n\w+ Create a.txt", second.text)

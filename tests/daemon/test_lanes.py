@@ -1,0 +1,132 @@
+"""Parallel lanes and the review gate."""
+
+import threading
+from pathlib import Path
+
+import pytest
+
+from loopwarden.rehearsal.messages import bash, done, error, say, write
+from tests.support.world import create_named_file, text_of, until
+
+ONE = "- [ ] Task 1: Create a.txt\n"
+BASH = '[worker]\nallow = ["Bash"]\n'
+REVIEW = "[review]\nenabled = true\n"
+
+
+def test_parallel_tasks_run_at_once_and_each_landed_tree_was_checked(world):
+    together, seen = threading.Barrier(3, timeout=60), world.scratch / "trees"
+
+    def work(request):
+        if request.task != "T4":
+            together.wait()
+        yield from create_named_file(request)
+
+    plan = "".join(f"- [ ] T{n} {'[P] ' * (n < 4)}Create f{n}.txt\n" for n in range(1, 5))
+    world.repository(plan, f'checks = ["git write-tree >> {seen}"]\n[git]\nlanes = 3')
+    world.script(work)
+    world.run()
+    assert sorted(world.landed()[:3]) == ["T1", "T2", "T3"] and world.landed()[3] == "T4"
+    assert len({request.folder for request in world.requests("TASK")}) == 3
+    assert set(world.git("log", "--format=%T", "main..loopwarden/plan").split()) <= set(
+        seen.read_text().split()
+    )
+    assert not world.git("log", "--merges", "loopwarden/plan")
+
+
+def test_independent_jobs_that_share_a_file_wait_for_each_other(world):
+    world.use_stand_in()
+    world.repository(
+        "- [ ] Create a.txt do=limit\n- [ ] Create c.txt from a.txt\n- [ ] Create b.txt\n", "[git]\nlanes = 3"
+    )
+    world.run()
+    log = world.log()
+    assert log.index("Starting create-b") < log.index("landed") and log.index("Create c.txt") > log.index(
+        "Usage limit"
+    )
+
+
+def test_a_conflict_goes_back_to_the_worker_and_markers_never_land(world):
+    together = threading.Barrier(2, timeout=60)
+
+    def work(request):
+        if "Merge conflict" not in request.prompt:
+            together.wait()
+            yield bash(f"echo {request.task} > shared.txt")
+        elif request.text.count("Merge conflict") > 1:
+            yield bash("grep -v '^[<=>]' shared.txt | sort > new; mv new shared.txt")
+        yield done()
+
+    world.repository(
+        "- [ ] T1 [P] One\n- [ ] T2 [P] Two\n", f"{BASH}[git]\nlanes = 2", **{"shared.txt": "start\n"}
+    )
+    world.script(work)
+    world.run()
+    assert world.git("show", "loopwarden/plan:shared.txt") == "T1\nT2" and sorted(world.landed()) == [
+        "T1",
+        "T2",
+    ]
+    assert "conflict markers remain in shared.txt" in world.log()
+
+
+def test_a_task_goes_to_the_most_relevant_lane_which_is_told_what_changed_under_it(world):
+    def work(request):
+        if request.task == "T1":
+            until(lambda: world.landed() == ["T2"])
+        yield from create_named_file(request)
+
+    plan = "- [ ] T1 [P] Create apples.txt\n- [ ] T2 [P] Create boats.txt\n- [ ] T3 Create more.txt, and extend boats.txt\n"
+    world.repository(plan, "[git]\nlanes = 2")
+    world.script(work)
+    world.run()
+    requests = {request.task: request for request in world.requests("TASK")}
+    assert requests["T3"].session == requests["T2"].session
+    assert "- apples.txt" in requests["T3"].prompt.partition("changed under you")[2]
+
+
+def test_a_limit_in_one_lane_makes_every_lane_wait(world):
+    world.use_stand_in()
+    plan = "- [ ] Create a.txt do=long-limit\n" + "".join(f"- [ ] Create f{n}.txt\n" for n in range(30))
+    world.repository(plan, "[git]\nlanes = 2")
+    world.spawn("run")
+    world.wait_for_log("Waiting for the reset")
+    until(lambda: all(worker["state"] == "idle" for worker in world.status()["workers"]))
+    assert "] Starting" not in world.log().partition("Waiting for the reset")[2].replace(" - ", "] ")
+
+
+def test_a_reviewer_is_fresh_and_read_only_and_its_findings_go_back_to_the_author(world):
+    def work(request):
+        yield bash(f"echo {'mended' if 'FINDING' in request.prompt else 'sloppy'} > a.txt")
+        yield done()
+
+    def review(request):
+        yield write(f"{request.folder}/by-reviewer.txt", "x")
+        yield bash("touch by-reviewer.txt")
+        yield say(
+            "<<<REVIEW-CHANGES>>>\n- FINDING\n<<<END>>>"
+            if "+sloppy" in request.prompt
+            else "<<<REVIEW-APPROVED>>>"
+        )
+
+    world.repository(ONE, f'{BASH}{REVIEW}model = "haiku"')
+    world.script(work, on_review=review)
+    world.run()
+    reviews = world.requests("REVIEW")
+    assert len({request.session for request in reviews + world.requests("TASK")}) == 3
+    assert all("haiku" in request.model and "Create a.txt" in text_of(request) for request in reviews)
+    assert (
+        world.git("show", "loopwarden/plan:a.txt") == "mended"
+        and not Path(reviews[0].folder, "by-reviewer.txt").exists()
+    )
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [say("Looks fine."), error(400), say("<<<REVIEW-CHANGES>>>\n- no")],
+    ids=["silent", "failed", "refused"],
+)
+def test_a_review_that_does_not_approve_within_its_rounds_holds_the_task(world, answer):
+    world.repository(ONE, f"{REVIEW}rounds = 2")
+    world.script(lambda request: [bash("touch a.txt"), done()], on_review=lambda request: [answer] * 5)
+    world.run(code=1)
+    assert len({request.session for request in world.requests("REVIEW")}) == 2
+    assert world.states() == {"1": "held"} and world.landed() == [] and "held-1" in world.log()

@@ -1,0 +1,185 @@
+"""The crash sweep: die at point 1, 2, 3... until a run completes, restart, and compare with an undisturbed run.
+
+A point is just before or just after a journal write, an action, a git command that writes, a
+checkpoint write or a tick. The deaths are patched in here, in a forked child: the product has no switch.
+"""
+
+import argparse
+import collections
+import functools
+import inspect
+import itertools
+import multiprocessing
+import os
+import random
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+import loopwarden.cli.run  # noqa: F401 - imported once, so that each forked run starts at once
+from loopwarden.cli.main import main as loopwarden_main
+from loopwarden.core.facts import ContextMeasured, Spent
+from loopwarden.daemon import planwatch
+from loopwarden.daemon.station import Station
+from loopwarden.host.checkpoints import Checkpoints
+from loopwarden.host.git import Git
+from loopwarden.host.journal import Journal
+from loopwarden.host.places import RunFolder
+from loopwarden.host.view import read_view
+from tests.support.world import World, until
+
+PLAN = """
+- [ ] Create a.txt do=wrong
+- [ ] Create b.txt do=clear
+- [ ] Create c.txt do=never
+- [ ] Create d.txt do=noop
+- [ ] Create e.txt
+"""
+CONFIG = 'checks = ["! grep -rs WRONG --include=*.txt ."]\n[limits]\nattempts = 3\n[git]\n'
+LAYOUTS = {"one-lane": "lanes = 1", "four-lanes": "lanes = 4", "in-place": 'workspace = "in-place"'}
+WRITING = {"update-ref", "worktree", "reset", "merge", "cherry-pick", "restore", "commit-tree"}
+
+
+def arm(fatal):
+    """Make this process die at the given point."""
+    points = itertools.count(1)
+
+    def point():
+        if next(points) == fatal:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    def around(owner, name, counts=lambda *arguments: True):
+        original = getattr(owner, name)
+
+        def plain(*arguments, **options):
+            if not counts(*arguments):
+                return original(*arguments, **options)
+            point()
+            result = original(*arguments, **options)
+            point()
+            return result
+
+        async def awaited(*arguments):
+            # The point before an action is the one after the journal write that ordered it.
+            result = await original(*arguments)
+            point()
+            return result
+
+        setattr(owner, name, awaited if inspect.iscoroutinefunction(original) else plain)
+
+    around(
+        Journal,
+        "append",
+        lambda _, facts, *rest: not all(isinstance(f, Spent | ContextMeasured) for f in facts),
+    )
+    around(Station, "_perform")
+    around(Git, "attempt", lambda _, verb, *rest: verb in WRITING and rest[:1] != ("list",))
+    around(Checkpoints, "archive")
+    around(planwatch, "overwrite")
+
+
+def run(world, fatal=0):
+    """`loopwarden run` in a forked child. Returns its exit code, which is negative if it died."""
+    if not (pid := os.fork()):
+        code = 70
+        try:
+            os.chdir(world.project)
+            os.environ.clear()
+            os.environ.update(world.env)
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            signal.alarm(120)
+            sys.argv = ["loopwarden", "run"]
+            arm(fatal)
+            loopwarden_main()
+        except SystemExit as ending:
+            code = ending.code
+        except BaseException:
+            sys.excepthook(*sys.exc_info())
+        finally:
+            os._exit(code)
+    code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    until(lambda: not world.processes(), 5, "the end of every process")
+    return code
+
+
+def outcome(world, layout, code):
+    branch = "main" if layout == "in-place" else "loopwarden/plan"
+    tasks = read_view(RunFolder(world.project, world.project / "plan.md", world.state))["tasks"]
+    return {
+        "exit": code,
+        "landed": sorted(world.landed(branch)),
+        "tree": world.git("rev-parse", f"{branch}^{{tree}}"),
+        "plan": world.read(),
+        "checkout": world.git("status", "--porcelain"),
+        "tasks": [(task["id"], task["state"], task["attempts"]) for task in tasks],
+        "shelved": [world.git("show", f"{task['shelf']}:c.txt") for task in tasks if task.get("shelf")],
+    }
+
+
+def trial(layout, deaths):
+    """Returns how many of the deaths happened, the outcome and the log."""
+    with (
+        tempfile.TemporaryDirectory(prefix="lw-", dir="/tmp") as scratch,
+        World(Path(scratch).resolve()) as world,
+    ):
+        world.use_stand_in()
+        world.repository(PLAN, CONFIG + LAYOUTS[layout])
+        died = 0
+        for fatal in (*deaths, 0):
+            if (code := run(world, fatal)) != -signal.SIGKILL:
+                break
+            died += 1
+        try:
+            return deaths, died, outcome(world, layout, code), world.log()
+        except Exception as error:
+            return deaths, died, {"exit": code, "error": repr(error), "landed": []}, world.log()
+
+
+def sweep(layout, every, second, jobs, seed):
+    """Returns the number of trials that ended differently from the undisturbed run."""
+    expected, chance = trial(layout, ())[2], random.Random(seed)
+    assert expected["exit"] == 1 and len(expected["landed"]) == 3 and expected["shelved"] == ["WRONG"], (
+        expected
+    )
+    counts = collections.Counter()
+    firsts = itertools.count(chance.randint(1, every), every)
+    with multiprocessing.get_context("fork").Pool(jobs) as pool:
+        complete = False
+        while not complete:
+            # A second death falls among the first points of the next run, which are its recovery.
+            batch = [(next(firsts), *[chance.randint(1, 30)] * second) for _ in range(4 * jobs)]
+            for deaths, died, found, log in pool.imap(functools.partial(trial, layout), batch):
+                complete = complete or not died
+                counts["points"] += bool(died)
+                counts["second"] += died == 2
+                counts["lost"] += len(set(expected["landed"]) - set(found["landed"]))
+                counts["twice"] += len(found["landed"]) - len(set(found["landed"]))
+                if found != expected:
+                    counts["different"] += 1
+                    changes = {key: value for key, value in found.items() if value != expected.get(key)}
+                    print(f"{layout}, dying at {deaths}: {changes}\n{log}", flush=True)
+    print(
+        f"{layout}: {counts['points']} crash points, {counts['second']} with a second death; "
+        f"{counts['lost']} tasks lost, {counts['twice']} landed twice, {counts['different']} other outcomes",
+        flush=True,
+    )
+    return counts["different"]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("layouts", nargs="*", help=f"any of {', '.join(LAYOUTS)}; by default all")
+    parser.add_argument("--every", type=int, default=1, help="try only every Nth point")
+    parser.add_argument("--deaths", type=int, choices=(1, 2), help="by default, one and then two")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--seed", type=int, default=1)
+    given = parser.parse_args()
+    rounds = itertools.product(given.layouts or LAYOUTS, [given.deaths] if given.deaths else (1, 2))
+    return min(
+        sum(sweep(layout, given.every, deaths == 2, given.jobs, given.seed) for layout, deaths in rounds), 1
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(main())
