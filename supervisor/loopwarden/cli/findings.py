@@ -34,7 +34,7 @@ def _finding(task: View) -> View:
     return found | {
         "verified": bool(task["landed"] and task.get("checks")),
         "flags": task.get("flags", []),
-        "command": remedy(task),
+        "command": task.get("command") or remedy(task),
         "work": task["shelf_command"] if task.get("shelf") else "",
     }
 

@@ -1,5 +1,6 @@
 """Builds HTML in which a plain string is always text."""
 
+import re
 from collections.abc import Iterable
 from html import escape
 
@@ -14,6 +15,12 @@ def joined(parts: Iterable[str]) -> Markup:
     return Markup(
         "".join(part if isinstance(part, Markup) else escape(printable_lines(part)) for part in parts)
     )
+
+
+def prose(text: str) -> Markup:
+    """Text whose `backticked` parts are set as code."""
+    parts = re.split(r"`([^`\n]+)`", text)
+    return joined(tag("code", part) if index % 2 else part for index, part in enumerate(parts))
 
 
 def tag(name: str, *children: str, **attributes: object) -> Markup:

@@ -82,7 +82,8 @@ def _lane(number: int, track: Track, axis: Axis, rungs: dict[str, int], named: b
 
 
 def _ticks(axis: Axis) -> Markup:
-    times = [datetime.fromtimestamp(axis.time(index / _TICKS)) for index in range(_TICKS + 1)]
+    steps = min(_TICKS, int(axis.busy))
+    times = [datetime.fromtimestamp(axis.time(index / steps)) for index in range(steps + 1)]
     form = (
         "%b %d %H:%M" if times[0].date() != times[-1].date() else "%H:%M" if axis.busy > 600 else "%H:%M:%S"
     )

@@ -4,7 +4,7 @@ from datetime import datetime
 from importlib.resources import files
 from string import Template
 
-from loopwarden.cli.markup import Markup, joined, tag
+from loopwarden.cli.markup import Markup, joined, prose, tag
 from loopwarden.cli.report_chart import chart
 from loopwarden.cli.summary import effort
 from loopwarden.cli.timeline import Timeline
@@ -23,12 +23,13 @@ def _badge(word: str) -> Markup:
     return tag(f"span.badge.{word}", word)
 
 
-def _period(report: View) -> str:
+def _about(report: View) -> Markup:
     start, ended = report["started_at"], report["ended"]
-    if not start:
-        return ""
-    lasted = f", for {duration(ended['at'] - start)}" if ended else ""
-    return f"{datetime.fromtimestamp(start):%Y-%m-%d %H:%M}{lasted}"
+    sentences = ["The supervisor is still running."] * report["running"] + report["notes"]
+    if start:
+        lasted = f", for {duration(ended['at'] - start)}" if ended else ""
+        sentences.insert(0, f"{datetime.fromtimestamp(start):%Y-%m-%d %H:%M}{lasted}.")
+    return prose(" ".join(sentences))
 
 
 def _figures(report: View) -> Markup:
@@ -54,10 +55,10 @@ def _stuck(task: View) -> Markup:
         tag(
             "h3",
             _badge(task["state"]),
-            f" {task['id']}: {task['title']} ",
+            prose(f" {task['id']}: {task['title']} "),
             tag("span.dim", dollars(task["usd"])),
         ),
-        tag("p", reason),
+        tag("p", prose(reason)),
         tag("pre", detail.strip()) if detail.strip() else "",
         _command("Its work:", task["work"]),
         _command("Next:", task["command"]),
@@ -71,7 +72,7 @@ def _row(task: View, dearest: float) -> Markup:
     return tag(
         "tr",
         tag("td.id", task["id"]),
-        tag("td", task["title"], " ", _badge(badge) if badge else "", tag("small", note)),
+        tag("td", prose(task["title"]), " ", _badge(badge) if badge else "", tag("small", prose(note))),
         tag("td.effort", tag("code", (task["commit"] or "")[:7]), tag("small", effort(task))),
         tag("td.cost", dollars(task["usd"]), bar),
     )
@@ -102,7 +103,7 @@ def _merge(report: View) -> Markup:
 
 
 def page(report: View, timeline: Timeline | None, scripted: bool) -> str:
-    flags = [tag("li", tag("b", flag["id"]), f" {flag['text']}") for flag in report["flagged"]]
+    flags = [tag("li", tag("b", flag["id"]), prose(f" {flag['text']}")) for flag in report["flagged"]]
     sections = (
         _section("Needs you", *map(_stuck, report["needs_you"])),
         _section("Checks that failed before any work", *_baseline(report["baseline"])),
@@ -116,8 +117,7 @@ def page(report: View, timeline: Timeline | None, scripted: bool) -> str:
     )
     fields = {
         "title": f"{report['project']} / {report['plan']}",
-        "about": " ".join(filter(None, (_period(report) and f"{_period(report)}.", *report["notes"])))
-        + " The run is still going." * report["running"],
+        "about": _about(report),
         "scripted": tag("p.scripted", _SCRIPTED) if scripted else "",
         "figures": _figures(report),
         "sections": joined(sections),

@@ -1,14 +1,19 @@
 """How a run stands now: the journal, the lock and the daemon's own word, put together."""
 
+import json
+import re
+import shlex
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from loopwarden.cli.options import known_run
+from loopwarden.cli.wording import remedy
 from loopwarden.host.lock import Holder, holder
-from loopwarden.host.places import RunFolder, find_plan, project_root
-from loopwarden.host.view import View, last_logged, read_view
+from loopwarden.host.places import RunFolder, find_plan, project_root, shown
+from loopwarden.host.view import View, last_logged, read_view, skim_view
 
-# Spelt out here because core.task costs `status` a tenth of its time to import.
+# Spelt out here because core.task is slow to import, and `status` must be quick.
 UNDER_WAY = ("running", "verifying", "landing")
 FINISHED = ("done", "skipped")
 
@@ -35,19 +40,35 @@ def expected_run(plan_file: Path | None, config_file: Path | None) -> RunFolder:
 
 
 def standing(run: RunFolder) -> View:
-    """What `status --json` prints."""
     return describe(run, *look(run))
 
 
-def look(run: RunFolder) -> tuple[Holder | None, View]:
+def standing_json(run: RunFolder) -> str:
+    """`standing` as JSON. Parsing and writing anew each task of a long plan would take half of the time."""
+    daemon, view = look(run, skim_view)
+    now = describe(run, daemon, view)
+    if not view["run"]:
+        return json.dumps(now)
+    del now["tasks"]
+    tasks = ",".join(row if isinstance(row, str) else json.dumps(row) for row in view["rows"])
+    tasks = re.sub(r'"commit":"\w*"' if _is_plain(view) else '"commit":""', '"commit":null', tasks)
+    return f'{json.dumps(now)[:-1]}, "tasks": [{tasks}]}}'
+
+
+def _is_plain(view: View) -> bool:
+    """Outside git, commits are in a private repository and mean nothing to the user."""
+    return bool(view["run"]) and view["run"]["workspace"] == "plain"
+
+
+def look(run: RunFolder, read: Callable[[RunFolder], View] = read_view) -> tuple[Holder | None, View]:
     """The supervisor, and the journal with each task's state as a person should read it."""
-    daemon, view = holder(run), read_view(run)
+    daemon, view = holder(run), read(run)
     if not daemon and not view["ended"]:
         # One that started between the two looks has not died.
         daemon = holder(run)
     if not view["run"]:
         view["tasks"] = _from_plan(run)
-    plain = bool(view["run"]) and view["run"]["workspace"] == "plain"
+    plain = _is_plain(view)
     for task in view["tasks"] + view["archived"]:
         if plain or not task["commit"]:
             task["commit"] = None
@@ -57,7 +78,17 @@ def look(run: RunFolder) -> tuple[Holder | None, View]:
             task["state"] = "held"
         elif not daemon:
             task.update(state="queued", interrupted=True, why="it was interrupted; the next run takes it up")
+    if view["run"]:
+        _add_commands(run, view["tasks"])
     return daemon, view
+
+
+def _add_commands(run: RunFolder, tasks: list[View]) -> None:
+    # Left to itself, the command might reach another plan's task of the same id.
+    choice = f" --plan {shlex.quote(shown(run.plan))}" * (len(RunFolder.all(run.project)) > 1)
+    for task in tasks:
+        if task["state"] in ("failed", "held") and (command := remedy(task)):
+            task["command"] = command + choice
 
 
 def describe(run: RunFolder, daemon: Holder | None, view: View) -> View:

@@ -1,6 +1,6 @@
 """`status`."""
 
-import json
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -10,9 +10,10 @@ import click
 
 from loopwarden.cli.following import rest, until_interrupted
 from loopwarden.cli.options import config_option, plan_option
-from loopwarden.cli.standing import expected_run, standing
+from loopwarden.cli.standing import expected_run, standing, standing_json
 from loopwarden.cli.status_text import status_lines
-from loopwarden.host.view import View
+from loopwarden.host.lock import holder
+from loopwarden.host.places import RunFolder
 
 _REFRESH_SECONDS = 0.5
 
@@ -31,24 +32,22 @@ def status(as_json: bool, watch: bool, plan_file: Path | None, config_file: Path
     Example:
       loopwarden status --watch
     """
-    run = expected_run(plan_file, config_file)
+    run, render = expected_run(plan_file, config_file), standing_json if as_json else _plain
     with until_interrupted():
         if not watch:
-            click.echo((_json if as_json else _plain)(standing(run)))
+            # Thousands of tasks would set off collections that find nothing.
+            gc.disable()
+            click.echo(render(run))
         elif as_json or not _can_draw():
-            _print_changes(lambda: standing(run), _json if as_json else lambda now: f"{_plain(now)}\n")
+            _print_changes(run, render, gap="" if as_json else "\n")
         else:
             from loopwarden.cli import status_live
 
             status_live.watch(lambda: standing(run), lambda: rest(_REFRESH_SECONDS))
 
 
-def _json(now: View) -> str:
-    return json.dumps(now, check_circular=False)
-
-
-def _plain(now: View) -> str:
-    return "\n".join(status_lines(now))
+def _plain(run: RunFolder) -> str:
+    return "\n".join(status_lines(standing(run)))
 
 
 def _can_draw() -> bool:
@@ -56,12 +55,14 @@ def _can_draw() -> bool:
     return sys.stdout.isatty() and not refused and sys.stdout.encoding.lower().startswith("utf")
 
 
-def _print_changes(look: Callable[[], View], render: Callable[[View], str]) -> None:
+def _print_changes(run: RunFolder, render: Callable[[RunFolder], str], gap: str) -> None:
     last = ""
     while True:
-        now = look()
-        if (text := render(now)) != last:
-            click.echo(last := text)
-        if not now["running"] and not sys.stdout.isatty():
+        # Asked first, so that the last thing printed is how the run ended.
+        over = not holder(run) and not sys.stdout.isatty()
+        if (text := render(run)) != last:
+            click.echo(text + gap)
+            last = text
+        if over:
             return
         rest(_REFRESH_SECONDS)

@@ -9,8 +9,8 @@ from rich.live import Live
 from rich.text import Text
 
 from loopwarden.cli.standing import FINISHED, UNDER_WAY
-from loopwarden.cli.status_text import id_width, particulars, place, tally, window
-from loopwarden.cli.wording import dollars, duration, moment, remedy
+from loopwarden.cli.status_text import fullness, id_width, particulars, place, tally, window
+from loopwarden.cli.wording import dollars, duration, moment
 from loopwarden.formats.text import printable
 from loopwarden.host.logfile import RotatingFile
 from loopwarden.host.view import View
@@ -61,7 +61,8 @@ def _header(status: View, width: int) -> list[Text]:
     cells, bar, passed = width - len(finished) - 2, _text(), 0
     for name in sorted(counts, key=lambda name: (name not in FINISHED, name == "queued")):
         passed += counts[name]
-        bar.append("━" * (cells * passed // len(tasks) - len(bar)), _TASK_STYLES[name])
+        stroke = "─" if name == "queued" else "━"
+        bar.append(stroke * (cells * passed // len(tasks) - len(bar)), _TASK_STYLES[name])
     legend = Text(" · ").join(
         _text((f"{count:,} {name}", _TASK_STYLES[name])) for name, count in counts.items()
     )
@@ -103,16 +104,17 @@ def _workers(status: View, width: int) -> list[Text]:
     legend = " · ".join(f"{name} {percent}%" for name, percent in rungs.items())
     lines = [_text(("Workers", "bold"), (f"   rungs: {legend}", "dim"))]
     task_width = min(max(len(worker["task"] or "-") for worker in workers), width // 8)
+    lane_width = max(len(str(worker["lane"])) for worker in workers)
     state_width = max(len(worker["state"]) for worker in workers)
     for worker in workers:
         percent, style = worker["context_percent"], "bold red" if worker["state"] == "blocked" else "cyan"
         lines.append(
             _text(
-                (f"{worker['lane']:>2} ", "dim"),
+                (f"  lane {worker['lane']:<{lane_width}}  ", "dim"),
                 _cell(_text(worker["task"] or "-"), task_width),
                 " ",
                 gauge(percent, list(rungs.values()), 40 if width >= 120 else 20),
-                f" {percent:>3}%",
+                f" {fullness(worker):>4}",
                 (f" {worker['context_tokens'] / 1000:>4.0f}k  ", "dim"),
                 (f"{worker['state']:{state_width}}  ", style),
                 worker["doing"],
@@ -122,14 +124,14 @@ def _workers(status: View, width: int) -> list[Text]:
 
 
 def _stuck(tasks: list[View], room: int) -> list[Text]:
-    stuck = [task for task in tasks if remedy(task)]
+    stuck = [task for task in tasks if "command" in task]
     if not stuck or room < 2:
         return []
     lines = [_text(("Needs you", "bold"), (f"   {len(stuck):,}; `loopwarden report` has the details", "dim"))]
     each = max((room - 1) // len(stuck), 1)
     for task in stuck[: room - 1]:
         why = task.get("why", "").splitlines() or [""]
-        lines.append(_text("  ", (remedy(task), _TASK_STYLES[task["state"]]), "  ", why[0]))
+        lines.append(_text("  ", (task["command"], _TASK_STYLES[task["state"]]), "  ", why[0]))
         if task.get("cause") == "confirm":
             lines += [_text("    ", line) for line in why[1:each]]
     return lines

@@ -5,7 +5,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from loopwarden.cli.standing import FINISHED, UNDER_WAY
-from loopwarden.cli.wording import clipped, counted, dollars, moment, remedy
+from loopwarden.cli.wording import clipped, counted, dollars, moment
 from loopwarden.formats.text import printable
 from loopwarden.host.places import shown
 from loopwarden.host.view import View
@@ -26,7 +26,7 @@ def window(tasks: list[View], size: int) -> list[View]:
         return tasks
     unfinished = [index for index, task in enumerate(tasks) if task["state"] not in FINISHED]
     active = [i for i in unfinished if tasks[i]["state"] in UNDER_WAY or tasks[i].get("interrupted")]
-    stuck = (i for i in unfinished if tasks[i]["state"] != "queued" and remedy(tasks[i]))
+    stuck = (i for i in unfinished if "command" in tasks[i])
     queued = (i for i in unfinished if tasks[i]["state"] == "queued")
     front = next(chain(active, queued, unfinished), len(tasks))
     start = max(min(front - size // 4, len(tasks) - size), 0)
@@ -67,13 +67,18 @@ def _task(task: View, width: int) -> list[str]:
     why = task.get("why", "").splitlines() if task["state"] != "done" else []
     # A verification summary is what the person is asked to confirm, so it is shown whole.
     said = why if task.get("cause") == "confirm" else [clipped(line, 200) for line in why[:1]]
-    if command := remedy(task):
-        said.append(f"next: {command}")
+    if "command" in task:
+        said.append(f"next: {task['command']}")
     return lines + [f"{'':12}{line}" for line in said]
 
 
+def fullness(worker: View) -> str:
+    """A worker's window is not known until its first tool call has returned."""
+    return f"{worker['context_percent']}%" if worker["context_window"] else "?%"
+
+
 def _worker(worker: View) -> str:
-    context = f"context {worker['context_percent']}% ({counted(worker['context_tokens'], 'token')})"
+    context = f"context {fullness(worker)} ({counted(worker['context_tokens'], 'token')})"
     doing = f": {worker['doing']}" * bool(worker["doing"])
     task = f" on {worker['task']}" * bool(worker["task"])
     return f"  lane {worker['lane']}, pid {worker['pid']}, {context}, {worker['state']}{task}{doing}"

@@ -90,6 +90,9 @@ def _track(history: list[tuple[float, View]], axis: Axis, ids: dict[str, str]) -
             track.marks.append(Mark(Point(x, level), fact["action"], at, task))
             shrunk_at = shrunk_at if fact["action"] == "keep" else x
         else:
+            if shrunk_at is None and track.stretches and track.stretches[-1].task != task:
+                # The lane stood still until this task's first message.
+                track.points.append(Point(x, level))
             level = min(100 * fact["tokens"] / max(fact["window"], 1), 100)
             if shrunk_at is not None:
                 # The drop belongs at the action, though it is measured only at the next message.

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import sqlite3
 from collections.abc import Iterator
 from typing import Any
@@ -12,6 +13,9 @@ from loopwarden.host.places import RunFolder
 VERSION = 1
 
 View = dict[str, Any]
+
+# A title cannot imitate these, since its quotes are escaped.
+_AT_REST = re.compile(r'"state":"(?:done|queued|skipped)"|"cause":"dependency"')
 
 
 def check_version(database: sqlite3.Connection, run: RunFolder) -> int:
@@ -48,29 +52,45 @@ def _parsing(run: RunFolder) -> Iterator[None]:
         raise unreadable(run, error) from None
 
 
+def _summary(database: sqlite3.Connection | None) -> tuple[View, list[str]]:
+    """The run without its tasks, and their keys in the plan's order."""
+    view: View = {"run": None, "ended": None, "wait": None, "baseline": "", "usd": 0.0}
+    view |= {"started_at": 0, "ended_at": 0, "written_at": 0}
+    if not database:
+        return view, []
+    stored = dict(database.execute("SELECT name, data FROM summary"))
+    for (at,) in database.execute("SELECT at FROM facts ORDER BY seq DESC LIMIT 1"):
+        view["written_at"] = at
+    order = json.loads(stored["order"])["keys"] if "order" in stored else []
+    return view | json.loads(stored.get("run", "{}")), order
+
+
 def read_view(run: RunFolder) -> View:
     """The run as last journalled.
 
     `tasks` holds the plan's, in order. Of those that left it, `archived` have landed and `dropped` have not.
     """
-    view: View = {"run": None, "ended": None, "wait": None, "baseline": "", "usd": 0.0}
-    view |= {"started_at": 0, "ended_at": 0, "written_at": 0}
-    tasks: dict[str, View] = {}
     with _reading(run) as database, _parsing(run):
-        order: list[str] = []
-        if database:
-            stored = dict(database.execute("SELECT name, data FROM summary"))
-            view |= json.loads(stored.get("run", "{}"))
-            order = json.loads(stored["order"])["keys"] if "order" in stored else []
-            # One document parses several times faster than ten thousand.
-            rows = database.execute("SELECT group_concat(data) FROM tasks").fetchone()[0] or ""
-            tasks = {row["key"]: row for row in json.loads(f"[{rows}]")}
-            for (at,) in database.execute("SELECT at FROM facts ORDER BY seq DESC LIMIT 1"):
-                view["written_at"] = at
+        view, order = _summary(database)
+        # One document parses several times faster than ten thousand.
+        rows = database and database.execute("SELECT group_concat(data) FROM tasks").fetchone()[0]
+        tasks = {row["key"]: row for row in json.loads(f"[{rows or ''}]")}
         view["tasks"] = [tasks.pop(key) for key in order]
     view["archived"] = [row for row in tasks.values() if row["landed"]]
     view["dropped"] = [row for row in tasks.values() if not row["landed"]]
     return view
+
+
+def skim_view(run: RunFolder) -> View:
+    """As `read_view`, but `tasks` holds only those under way or stuck, and `archived` none.
+
+    `rows` has all of the plan's in order: those same objects, and the others as their stored JSON.
+    """
+    with _reading(run) as database, _parsing(run):
+        view, order = _summary(database)
+        stored = dict(database.execute("SELECT key, data FROM tasks")) if database else {}
+        rows = [row if _AT_REST.search(row) else json.loads(row) for row in (stored[key] for key in order)]
+    return view | {"rows": rows, "tasks": [row for row in rows if isinstance(row, dict)], "archived": []}
 
 
 def last_logged(run: RunFolder, prefix: str) -> str:
