@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+from collections import deque
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,6 +15,7 @@ _WINDOW = re.compile(r"autocompact: .* effectiveWindow=(\d+)")
 _TURN = re.compile(r"\[engine\] turn \d+ (start|end)\b")
 _MATCHED = re.compile(r"Matched (\d+) unique hooks")
 _HOOK_ENDED = re.compile(r"Hooks: Stop \[(.*)\] (?:finished with status (\d+) )?[^\]]*\(\d+ms\)", re.DOTALL)
+_BACKGROUND = re.compile(r"Hooks: Registering async hook async_hook_(\d+) ")
 _HOOK_SAID = re.compile(r"Hook Stop \(Stop\) (success|error):(.*)", re.DOTALL)
 # The log gives the window less what the CLI keeps free for a reply.
 _REPLY_RESERVE = 20_000
@@ -62,6 +64,8 @@ class StopRound:
     def __init__(self) -> None:
         self.started = 0
         self.outputs: list[HookOutput] = []
+        self.background: deque[int] = deque(maxlen=100)
+        """The pids of hooks, of any event, that the CLI does not wait for."""
         self._unheard: list[int] = []
         self._previous = ""
 
@@ -91,6 +95,8 @@ class StopRound:
                 self._previous = "succeeded" if found[2] == "0" else ""
         elif previous == "succeeded" and message.startswith("Hook output does not start with {"):
             self._unheard.pop()
+        elif found := _BACKGROUND.match(message):
+            self.background.append(int(found[1]))
         elif found := _HOOK_SAID.match(message):
             self._said(found[1] == "success", found[2])
 

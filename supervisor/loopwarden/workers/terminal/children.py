@@ -17,8 +17,8 @@ def _leaders(claude: int, *, hooks: bool) -> list[psutil.Process]:
     return found
 
 
-def hooks_running(claude: int) -> int:
-    return len(_leaders(claude, hooks=True))
+def hooks_running(claude: int) -> set[int]:
+    return {hook.pid for hook in _leaders(claude, hooks=True)}
 
 
 def end_shells(claude: int, grace: float = 1.0) -> None:

@@ -5,6 +5,7 @@ import contextlib
 import os
 import signal
 import termios
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -30,6 +31,7 @@ class Console:
         self.pid: int = self._child.pid or 0
         self.size = (ROWS, COLUMNS)
         self.modes = Modes()
+        self.pressed_at = 0.0
         self.on_output: Callable[[bytes], None] = lambda output: None
         self._fd: int = self._child.child_fd
         self._screen = pyte.Screen(COLUMNS, ROWS)
@@ -79,6 +81,7 @@ class Console:
     def press(self, keys: bytes) -> None:
         if not self._closed:
             self._unsent += keys
+            self.pressed_at = time.monotonic()
             self._write()
 
     def _write(self) -> None:

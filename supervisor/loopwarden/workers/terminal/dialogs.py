@@ -17,6 +17,8 @@ NO_BOX = (
 )
 # Time for the dialog to be drawn, and for the hook that names its tool.
 _SETTLE = 0.5
+# The UI holds a dialog back for a moment after any input.
+_AFTER_KEY = 2.0
 _FILE_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit", "Read")
 
 
@@ -39,6 +41,7 @@ class Dialogs:
         """Called again and again with what holds the worker now, if anything does."""
         if why != self._seen:
             self._seen, self._since = why, time.monotonic()
-        if why != self.reported and (not why or time.monotonic() - self._since >= _SETTLE):
+        drawn_at = max(self._since, self._console.pressed_at + _AFTER_KEY) + _SETTLE
+        if why != self.reported and (not why or time.monotonic() >= drawn_at):
             self.reported = why
             self._ties.emit(NeedsPerson(why, self._ties.redact(self._console.screen()) if why else ""))

@@ -183,7 +183,7 @@ class Hooks:
         # One of those that started is this one. A hook that is no process may end without a line in the log.
         busy_at = time.monotonic()
         while not await senses.until(lambda: stop_round.heard >= stop_round.started - 1, _LOG_LAG / 4):
-            if hooks_running(senses.pid) > 1:
+            if len(hooks_running(senses.pid).difference(stop_round.background)) > 1:
                 busy_at = time.monotonic()
                 senses.progress()
             if senses.ended or time.monotonic() - busy_at > _LOG_LAG:

@@ -8,7 +8,7 @@ from pathlib import Path
 import anyio
 
 from loopwarden.core.events import Progressed, WindowLearned
-from loopwarden.formats.stream import Record, number, parse_record, table, words
+from loopwarden.formats.stream import Record, number, parse_record, table, usage_of, words
 from loopwarden.workers.gauges import assumed_window, compaction_point
 from loopwarden.workers.meter import Meter
 from loopwarden.workers.protocol import Spec, Ties
@@ -33,6 +33,7 @@ class Senses:
         self.trace = Trace(debug_log, ties, self.progress)
         self._spec, self._ties = spec, ties
         self._stirred = anyio.Event()
+        self._bill: Record = {}
         self._began_at = self._progress_at = 0.0
         self._window: WindowLearned | None = None
 
@@ -48,6 +49,7 @@ class Senses:
         self.trace.read()
         self._learn_window()
         self.transcript.read()
+        self._price()
 
     def _learn_window(self) -> None:
         if advertised := int(
@@ -60,13 +62,17 @@ class Senses:
                 self._ties.emit(learned)
 
     def take_status_line(self, payload: Record) -> None:
-        # One that was called before a /clear may arrive after it.
-        if words(payload.get("transcript_path")) == str(self.transcript.path):
-            self.transcript.read()
-            if total := number(table(payload.get("cost")).get("total_cost_usd")):
+        self.status_line = self._bill = payload
+        self.look()
+
+    def _price(self) -> None:
+        """The status line and the transcript each can trail the other. A total counts once they agree."""
+        transcript, bill = self.transcript, self._bill
+        tokens = usage_of(table(bill.get("context_window")).get("current_usage")).context
+        if bill.get("transcript_path") == str(transcript.path) and tokens in (0, transcript.tokens):
+            if total := number(table(bill.get("cost")).get("total_cost_usd")):
                 self.meter.report(max(total, self.meter.reported))
-            self.transcript.priced = True
-        self.status_line = payload
+            transcript.priced, self._bill = True, {}
 
     def progress(self) -> None:
         if time.monotonic() - self._progress_at > _SLOW:

@@ -1,0 +1,82 @@
+"""One worker of either driver in a `world`, with no daemon around it."""
+
+import contextlib
+import json
+from dataclasses import replace
+
+import anyio
+
+from loopwarden.formats.redaction import Redactor
+from loopwarden.host.processes import Tag, tagged
+from loopwarden.host.watch import Watcher
+from loopwarden.rehearsal.isolation import DUMMY_KEY
+from loopwarden.workers.headless import HeadlessWorker
+from loopwarden.workers.protocol import Spec, Ties, Turn
+from loopwarden.workers.terminal import TerminalWorker
+
+DRIVERS = {"headless": HeadlessWorker, "terminal": TerminalWorker}
+
+
+def task(text="Do it.", **options):
+    return Turn(f"<<<TASK 1>>>\n{text}\n<<<END>>>", **options)
+
+
+def stop_hooks(*commands):
+    """A project's settings file."""
+    hooks = [{"type": "command", "command": c} if isinstance(c, str) else c for c in commands]
+    return json.dumps({"hooks": {"Stop": [{"hooks": hooks}]}})
+
+
+async def eventually(condition, seconds=60):
+    with anyio.fail_after(seconds):
+        while not (value := condition()):
+            await anyio.sleep(0.02)
+    return value
+
+
+class Rig:
+    def __init__(self, world, driver):
+        self.world, self.driver = world, driver
+        self.events, self.records = [], []
+        self.on_event = lambda event: None
+        self.tag = Tag.new()
+        self.socket = world.scratch / "run/tty-1"
+
+    def seen(self, kind):
+        return [event for event in self.events if isinstance(event, kind)]
+
+    def running(self, word):
+        return [process for process in tagged(self.tag) if word in process.cmdline()]
+
+    def _emit(self, event):
+        self.events.append(event)
+        self.on_event(event)
+
+    @contextlib.asynccontextmanager
+    async def hired(self, **changes):
+        """A worker that has not been run, and a task group for it."""
+        world = self.world
+        spec = Spec((str(world.claude),), world.project, world.env, f"Working folder: {world.project}")
+        redact = Redactor([("API_KEY", DUMMY_KEY)])
+        with Watcher() as watcher:
+            ties = Ties(self._emit, self.tag.of("worker"), watcher, redact, self.records.append, self.socket)
+            worker = DRIVERS[self.driver](replace(spec, **changes), ties)
+            async with anyio.create_task_group() as self.tasks:
+                yield worker
+                await worker.stop()
+
+    @contextlib.asynccontextmanager
+    async def worker(self, **changes):
+        async with self.hired(**changes) as worker:
+            assert await self.tasks.start(worker.run) is None
+            yield worker
+
+    def begin(self, call, *arguments):
+        """Runs in the background; the list that is returned receives the result."""
+        results = []
+
+        async def run():
+            results.append(await call(*arguments))
+
+        self.tasks.start_soon(run)
+        return results
