@@ -11,7 +11,7 @@ import pexpect
 import pyte
 import pytest
 
-from loopwarden.cli.standing import standing
+from loopwarden.cli.standing import describe, look
 from loopwarden.core import facts as f
 from loopwarden.rehearsal.messages import bash
 from tests.support.journals import HOSTILE, begun, landed, record
@@ -79,6 +79,12 @@ def test_a_real_run_is_followed_while_it_works_is_frozen_and_is_killed(world):
     terminal.showing("██████····│···│··│··  30%", "Bash tail -f", "watch 50% · compact 70% · clear 85%")
     assert terminal.interrupt() == 0
 
+    command = [*LOOPWARDEN, "status", "--watch", "--json"]
+    piped = subprocess.Popen(command, cwd=world.project, env=world.env, stdout=subprocess.PIPE)
+    assert not json.loads(piped.stdout.readline())["paused"]
+    world.cli("pause", code=0)
+    until(lambda: json.loads(piped.stdout.readline())["paused"])
+
     daemon.send_signal(signal.SIGSTOP)
     frozen = status(world)
     assert (frozen["running"], frozen["state"]) == (True, "not answering")
@@ -86,7 +92,7 @@ def test_a_real_run_is_followed_while_it_works_is_frozen_and_is_killed(world):
 
     daemon.kill()
     daemon.wait()
-    dead = status(world)
+    dead = json.loads(piped.communicate()[0].splitlines()[-1])
     assert (dead["running"], dead["state"], dead["tasks"][0]["state"]) == (False, "died", "queued")
     said = world.cli("status").stdout
     assert f"(pid {daemon.pid}) died without ending its run" in said
@@ -121,7 +127,7 @@ def test_the_quick_json_agrees_with_the_fully_parsed_journal(world, workspace):
     moved = [f.TaskMoved(str(n + 2), state, HOSTILE, cause) for n, (state, cause) in enumerate(moves)]
     run = record(world, *begun(['"state":"done","commit":"" 種'] * 7, workspace), *landed("1"), *moved)
     with mock.patch.dict(os.environ, world.env):
-        assert status(world) == standing(run)
+        assert status(world) == describe(run, *look(run))
 
 
 def test_among_several_plans_a_command_names_its_own(world):

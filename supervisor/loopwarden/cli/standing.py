@@ -40,24 +40,25 @@ def expected_run(plan_file: Path | None, config_file: Path | None) -> RunFolder:
 
 
 def standing(run: RunFolder) -> View:
-    return describe(run, *look(run))
+    """Most of its tasks are folded, as `skim_view` leaves them. Unfold those that are shown."""
+    return describe(run, *look(run, skim_view))
+
+
+def unfolded(tasks: list[View], status: View) -> list[View]:
+    return list(json.loads(_tasks_json(tasks, status)))
 
 
 def standing_json(run: RunFolder) -> str:
-    """`standing` as JSON. Parsing and writing anew each task of a long plan would take half of the time."""
-    daemon, view = look(run, skim_view)
-    now = describe(run, daemon, view)
-    if not view["run"]:
-        return json.dumps(now)
-    del now["tasks"]
-    tasks = ",".join(row if isinstance(row, str) else json.dumps(row) for row in view["rows"])
-    tasks = re.sub(r'"commit":"\w*"' if _is_plain(view) else '"commit":""', '"commit":null', tasks)
-    return f'{json.dumps(now)[:-1]}, "tasks": [{tasks}]}}'
+    status = standing(run)
+    tasks = _tasks_json(status.pop("tasks"), status)
+    return f'{json.dumps(status)[:-1]}, "tasks": {tasks}}}'
 
 
-def _is_plain(view: View) -> bool:
-    """Outside git, commits are in a private repository and mean nothing to the user."""
-    return bool(view["run"]) and view["run"]["workspace"] == "plain"
+def _tasks_json(tasks: list[View], status: View) -> str:
+    rows = ",".join(task.get("json") or json.dumps(task) for task in tasks)
+    if status["workspace"] == "plain":
+        rows = re.sub(r'"commit":"\w+"', '"commit":null', rows)
+    return f"[{rows}]".replace('"commit":""', '"commit":null')
 
 
 def look(run: RunFolder, read: Callable[[RunFolder], View] = read_view) -> tuple[Holder | None, View]:
@@ -68,8 +69,10 @@ def look(run: RunFolder, read: Callable[[RunFolder], View] = read_view) -> tuple
         daemon = holder(run)
     if not view["run"]:
         view["tasks"] = _from_plan(run)
-    plain = _is_plain(view)
-    for task in view["tasks"] + view["archived"]:
+    # Outside git, commits are in a private repository and mean nothing to the user.
+    plain = bool(view["run"]) and view["run"]["workspace"] == "plain"
+    tasks = [task for task in view["tasks"] + view["archived"] if "json" not in task]
+    for task in tasks:
         if plain or not task["commit"]:
             task["commit"] = None
         if task["state"] not in UNDER_WAY:
@@ -79,7 +82,7 @@ def look(run: RunFolder, read: Callable[[RunFolder], View] = read_view) -> tuple
         elif not daemon:
             task.update(state="queued", interrupted=True, why="it was interrupted; the next run takes it up")
     if view["run"]:
-        _add_commands(run, view["tasks"])
+        _add_commands(run, tasks)
     return daemon, view
 
 

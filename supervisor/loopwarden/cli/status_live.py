@@ -8,7 +8,7 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
-from loopwarden.cli.standing import FINISHED, UNDER_WAY
+from loopwarden.cli.standing import FINISHED, UNDER_WAY, unfolded
 from loopwarden.cli.status_text import fullness, id_width, particulars, place, tally, window
 from loopwarden.cli.wording import dollars, duration, moment
 from loopwarden.formats.text import printable
@@ -137,8 +137,9 @@ def _stuck(tasks: list[View], room: int) -> list[Text]:
     return lines
 
 
-def _tasks(tasks: list[View], width: int, room: int) -> list[Text]:
-    listed = window(tasks, max(room - 1, 0))
+def _tasks(status: View, width: int, room: int) -> list[Text]:
+    tasks = status["tasks"]
+    listed = unfolded(window(tasks, max(room - 1, 0)), status)
     if not listed:
         return []
     lines = [
@@ -179,7 +180,7 @@ def screen(console: Console, status: View) -> list[Text]:
     add(_alerts(console, status))
     add(_workers(status, width))
     add(_stuck(tasks, max(room() - min(len(tasks), _FEWEST_TASKS) - 2, min(room(), 2))))
-    add(_tasks(tasks, width, room() - (_MOST_LOGGED // 2 + 2) * (room() > 20)))
+    add(_tasks(status, width, room() - (_MOST_LOGGED // 2 + 2) * (room() > 20)))
     add(_logged(status["log"], room()))
     return lines[:height]
 

@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import chain, islice
 from pathlib import Path
 
-from loopwarden.cli.standing import FINISHED, UNDER_WAY
+from loopwarden.cli.standing import FINISHED, UNDER_WAY, unfolded
 from loopwarden.cli.wording import clipped, counted, dollars, moment
 from loopwarden.formats.text import printable
 from loopwarden.host.places import shown
@@ -94,7 +94,7 @@ def status_lines(status: View) -> list[str]:
     if status["workers"]:
         rungs = ", ".join(f"{name} at {percent}%" for name, percent in status["rungs"].items())
         lines += ["", f"Workers ({rungs}):", *map(_worker, status["workers"])]
-    listed = window(tasks, _LISTED)
+    listed = unfolded(window(tasks, _LISTED), status)
     width = id_width(listed)
     lines += ["", f"Tasks ({counts}):" if tasks else "The plan has no tasks."]
     lines += [line for task in listed for line in _task(task, width)]

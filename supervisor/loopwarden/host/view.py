@@ -15,7 +15,7 @@ VERSION = 1
 View = dict[str, Any]
 
 # A title cannot imitate these, since its quotes are escaped.
-_AT_REST = re.compile(r'"state":"(?:done|queued|skipped)"|"cause":"dependency"')
+_AT_REST = re.compile(r'"state":"(?:(done|queued|skipped)"|held".*"cause":"dependency")')
 
 
 def check_version(database: sqlite3.Connection, run: RunFolder) -> int:
@@ -82,15 +82,18 @@ def read_view(run: RunFolder) -> View:
 
 
 def skim_view(run: RunFolder) -> View:
-    """As `read_view`, but `tasks` holds only those under way or stuck, and `archived` none.
+    """As `read_view`, with the plan's tasks only, and in half of the time.
 
-    `rows` has all of the plan's in order: those same objects, and the others as their stored JSON.
+    A task that is neither under way nor stuck stays folded: its `state`, and the rest as stored, in `json`.
     """
     with _reading(run) as database, _parsing(run):
         view, order = _summary(database)
         stored = dict(database.execute("SELECT key, data FROM tasks")) if database else {}
-        rows = [row if _AT_REST.search(row) else json.loads(row) for row in (stored[key] for key in order)]
-    return view | {"rows": rows, "tasks": [row for row in rows if isinstance(row, dict)], "archived": []}
+        tasks = [
+            {"state": found[1] or "held", "json": row} if (found := _AT_REST.search(row)) else json.loads(row)
+            for row in (stored[key] for key in order)
+        ]
+    return view | {"tasks": tasks, "archived": []}
 
 
 def last_logged(run: RunFolder, prefix: str) -> str:
