@@ -1,6 +1,7 @@
 """A lane's checkpoint file, and the copies of it that no clean-up in the lane can reach."""
 
 import contextlib
+import threading
 from datetime import datetime
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from loopwarden.host.watch import fingerprint
 
 KEPT_FILES = 200
 _NAME = "current-task.md"
+# Lanes save from their own threads, into one folder.
+_REGISTRY = threading.Lock()
 
 
 def _dated(folder: Path, stem: str) -> Path:
@@ -101,6 +104,10 @@ class Checkpoints:
         """Store the last good text as a session, and enter it in the registry."""
         kiro = self._run.project / ".kiro/sessions"
         folder = kiro if kiro.is_dir() else self._run.path / "sessions"
+        with _REGISTRY:
+            return self._enter(folder)
+
+    def _enter(self, folder: Path) -> str:
         path, registry = _dated(folder, "session"), folder / "registry.md"
         for target in (path, folder / "session-current.md"):
             write_private(target, self._redact(self._good))

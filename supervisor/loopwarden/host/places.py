@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -75,7 +76,7 @@ def open_private(path: Path, flags: int) -> int:
 
 def write_private(path: Path, text: str) -> None:
     """The file is whole or as it was, whenever we die."""
-    partial = private_folder(path.parent) / f".{path.name}.part"
+    partial = private_folder(path.parent) / f".{path.name}.{threading.get_native_id()}.part"
     with open(
         open_private(partial, os.O_WRONLY | os.O_TRUNC), "w", encoding="utf-8", errors="replace"
     ) as file:
