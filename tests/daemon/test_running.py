@@ -296,3 +296,18 @@ def test_a_dry_run_starts_and_changes_nothing(world):
     out = world.run("--dry-run").stdout
     assert "Create b.txt" in out and "make test" in out and "loopwarden/plan" in out
     assert world.git("branch") == "* main" and world.state is None and not world.api.requests
+
+
+def test_setup_runs_again_when_a_task_changes_a_lock_file_and_its_failure_goes_to_the_worker(world):
+    def work(request):
+        yield bash(f"echo {'new' if 'The checks failed' in request.prompt else 'broken'} > deps.lock")
+        yield done()
+
+    config = (
+        'setup = ["! grep broken deps.lock && cp deps.lock installed"]\nchecks = ["cmp deps.lock installed"]'
+    )
+    world.repository(ONE, f"{config}\n{BASH}", **{"deps.lock": "old"})
+    world.script(work)
+    world.run()
+    assert world.git("diff", "--name-only", "main", "loopwarden/plan") == "deps.lock"
+    assert "cp deps.lock installed` exited 1" in world.requests("TASK")[1].prompt

@@ -42,11 +42,6 @@ class Setup:
 def read_setup(options: Options) -> Setup:
     project = project_root()
     settings = load_settings(project, options.config, options.flags)
-    for pattern in settings.git.copied:
-        if Path(pattern).is_absolute() or ".." in Path(pattern).parts or not Path(pattern).parts:
-            raise BadInput(
-                f"git.copy holds `{pattern}`, which is not inside the project", "Use a relative path."
-            )
     path = find_plan(project, options.plan, settings.plan)
     data = read_bytes(path)
     plan = parse_plan(data, shown(path), allow_empty=options.watch)

@@ -13,9 +13,11 @@ from loopwarden.core.errors import BadInput
 from loopwarden.core.events import Failure, Rewound, TurnEnd
 from loopwarden.core.inputs import CheckpointWritten, Finished
 from loopwarden.daemon import committing
-from loopwarden.daemon.bench import Bench, SetupFailed
+from loopwarden.daemon.bench import Bench
+from loopwarden.daemon.checking import check
 from loopwarden.daemon.crew import Crew
 from loopwarden.daemon.loop import Loop
+from loopwarden.daemon.preparing import SetupFailed, prepare
 from loopwarden.daemon.setup import worker_command
 from loopwarden.formats.prompts import Prompts
 from loopwarden.host.git import GitError, clean_environment
@@ -45,7 +47,7 @@ class Station:
             clean_environment() | {"GIT_REFLOG_ACTION": WORKER_ACTION},
             self.prompts.render(fx.Prompt("system", {"folder": str(folder)})),
             settings.worker.permission_mode,
-            settings.worker.allow + tuple(f"Bash({check}{rest})" for check in checks for rest in ("", " *")),
+            settings.worker.allow + tuple(f"Bash({command})" for command in checks),
             model,
             settings.context.hook_clears,
             settings.limits.reply_time or float("inf"),
@@ -70,9 +72,8 @@ class Station:
             try:
                 result = await (self.crew.started(hand) if hand else self._perform(action, reread, syncing))
             except SetupFailed as error:
-                cancelled = self.bench.cancel.is_set()
-                stopped = fx.Prepared() if isinstance(action, fx.Prepare) else fx.Checked()
-                result = stopped if cancelled else fx.Broke(f"{error}. Mend `setup` in the configuration", 2)
+                broke = fx.Broke(f"{error}. Mend `setup` in the configuration", 2)
+                result = fx.Prepared() if self.bench.cancel.is_set() else broke
             except (GitError, OSError, BadInput) as error:
                 result = fx.Broke(f"{error}. Mend that, and the next run goes on from here")
             self._loop.submit(Finished(order.lane, order.ticket, result))
@@ -100,7 +101,7 @@ class Station:
         bench, worker = self.bench, self.crew.worker
         match action:
             case fx.Prepare():
-                prepared = await bench.prepare(action, syncing)
+                prepared = await prepare(bench, action, syncing)
                 self._opened.set()
                 return prepared
             case fx.Converse():
@@ -124,7 +125,7 @@ class Station:
                 await (worker.quiet() if worker else self.crew.all_gone())
                 return await committing.build(bench, action)
             case fx.Check():
-                return await bench.check(action)
+                return await check(bench, action)
             case fx.Review():
                 return await self._review(action)
             case fx.RereadPlan():

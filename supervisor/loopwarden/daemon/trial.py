@@ -11,7 +11,9 @@ import anyio
 from loopwarden.core.effects import Check, Checked
 from loopwarden.core.findings import Finding, Level, some
 from loopwarden.core.settings import Settings
-from loopwarden.daemon.bench import Bench, SetupFailed
+from loopwarden.daemon.bench import Bench
+from loopwarden.daemon.checking import check
+from loopwarden.daemon.preparing import SetupFailed, furnish
 from loopwarden.formats.redaction import Redactor
 from loopwarden.host.guard import Guard
 from loopwarden.host.places import private_folder
@@ -56,7 +58,7 @@ def try_lane(
     aside = "" if space.kind == "worktree" else " In place, your ignored files may make up for it."
     with _bench(space, settings, redact) as bench:
         try:
-            notes = anyio.run(bench.furnish)
+            notes = anyio.run(furnish, bench)
         except SetupFailed as error:
             yield Finding(level, "setup", f"In a fresh lane {str(error).rstrip('.: ')}. Mend `setup`.{aside}")
             return
@@ -85,7 +87,7 @@ def _check(bench: Bench, *commands: str) -> Checked:
     """With no command, it only finds and undoes what was changed before."""
     # An event belongs to the loop that first waited on it.
     bench.cancel = anyio.Event()
-    return anyio.run(bench.check, Check(commands))
+    return anyio.run(check, bench, Check(commands))
 
 
 def _alterations(topic: str, culprit: str, altered: Sequence[str]) -> Iterator[Finding]:

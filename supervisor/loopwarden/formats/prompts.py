@@ -24,6 +24,11 @@ class Prompts:
             first = texts[name].partition("\n")[0]
             if first.startswith("<<<") and not text.strip().startswith(first):
                 raise BadInput(f"the prompt `{name}` lacks its signal", f"Open it with {first}", file=file)
+            needed = {"text", "diff", "body", "folder"} & set(self._templates[name].get_identifiers())
+            if missing := sorted(needed - set(Template(text).get_identifiers())):
+                raise BadInput(
+                    f"the prompt `{name}` lacks ${missing[0]}", "Put it where that goes.", file=file
+                )
             texts[name] = text
         return Prompts(texts)
 

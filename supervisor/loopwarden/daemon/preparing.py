@@ -1,0 +1,120 @@
+"""Makes a lane ready for a task: the right commit, the set-up, and a started checkpoint."""
+
+import hashlib
+
+import anyio
+from anyio.to_thread import run_sync
+
+from loopwarden.core import effects as fx
+from loopwarden.daemon.bench import Bench
+from loopwarden.formats.output import excerpt, gist
+from loopwarden.host.commands import Outcome, shell
+from loopwarden.host.git import GitError
+
+_PROJECT_COMMANDS = ("sessionwrite", "sessionread")
+# When one of these changes, what `setup` installed is out of date.
+_MANIFESTS = ("*.lock", "*-lock.*", "package.json", "pyproject.toml", "requirements*.txt", "go.mod", "go.sum")
+
+
+class SetupFailed(Exception):
+    def __init__(self, bench: Bench, command: str, outcome: Outcome) -> None:
+        self.command, self.outcome = command, outcome
+        super().__init__(
+            f"the setup command `{command}` {bench.how(outcome)}: {gist(excerpt(outcome.output))}"
+        )
+
+
+def _stamp(bench: Bench) -> str:
+    digest = hashlib.sha256(repr(bench.settings.setup).encode())
+    for path in sorted(path for pattern in _MANIFESTS for path in bench.tree.folder.glob(pattern)):
+        digest.update(path.read_bytes() if path.is_file() else b"")
+    return digest.hexdigest()
+
+
+async def furnish(bench: Bench) -> list[str]:
+    """Run `setup`, unless its mark is current. `git clean -fdx` takes the mark with what it installed."""
+    commands, copied, tree = bench.settings.setup, bench.settings.git.copied, bench.tree
+    mark = bench.checkpoints.path.with_name(".setup")
+    if not (commands or copied) or (mark.is_file() and mark.read_text() == _stamp(bench)):
+        return []
+    await run_sync(bench.copy_files)
+    before = set(await run_sync(tree.untracked))
+    for command in commands:
+        outcome = await bench.execute(shell(command))
+        if not outcome.ok:
+            raise SetupFailed(bench, command, outcome)
+    await run_sync(lambda: tree.exclude(set(tree.untracked()) - before))
+    bench.checkpoints.prepare_folder()
+    mark.write_text(_stamp(bench))
+    missing = [name for name in copied if not any(bench.space.run.project.glob(name))]
+    notes = [f"Warning: git.copy names {name}, which the project does not have." for name in missing]
+    listed = ", ".join(f"`{command}`" for command in commands)
+    return [*notes, f"Set up the lane: {listed}."] if commands else notes
+
+
+async def prepare(bench: Bench, order: fx.Prepare, syncing: anyio.Lock) -> fx.Prepared:
+    tree = bench.tree
+    async with syncing:
+        made = await run_sync(bench.open)
+        resuming = bool(order.base and not made and await run_sync(tree.git.commit_of, order.base))
+        base, notes = (order.base, []) if resuming else await run_sync(_start_clean, bench)
+    if not base:
+        return fx.Prepared(obstacle=notes[0])
+    conflicts: list[str] = []
+    # Interrupted work may have broken a manifest; its checks run the set-up, and say so to the worker.
+    if not resuming:
+        if set_up := await furnish(bench):
+            notes += set_up
+            await run_sync(bench.undo_tracked_changes)
+        if order.restore and tree.git.commit_of(order.restore):
+            conflicts = await run_sync(tree.replay, order.restore)
+    resume = bool(order.base or order.restore)
+    bench.checkpoints.take_up(order.key, order.task.title, order.task.text, resume=resume)
+    moved = {} if bench.seen_at in ("", base) else await run_sync(tree.git.changes, bench.seen_at, base)
+    bench.clean_at, bench.seen_at = "", base
+    return fx.Prepared(
+        base,
+        bench.local(list(moved)),
+        tuple(notes),
+        _project_commands(bench),
+        afresh=bool(order.base) and not resuming,
+        conflicts=tuple(conflicts),
+    )
+
+
+def _project_commands(bench: Bench) -> tuple[str, ...]:
+    home = bench.tree.folder / ".claude"
+    places = ("commands/{}.md", "skills/{}/SKILL.md")
+    return tuple(name for name in _PROJECT_COMMANDS if any((home / p.format(name)).is_file() for p in places))
+
+
+def _start_clean(bench: Bench) -> tuple[str, list[str]]:
+    """The commit that a new task starts from; or none, and why."""
+    space, tree = bench.space, bench.tree
+    tip = tree.git.commit_of(space.ref)
+    if space.kind == "plain" or (space.unborn and not tip):
+        files, _ = tree.capture(tip, stage=True)
+        tip = tree.commit(files, tip, "Add the files that were here before the first task\n", sign=True)
+        tree.point_at(tip)
+        return tip, []
+    if space.kind == "in-place":
+        if dirty := ", ".join(list(tree.capture(tip)[1])[:5]):
+            return "", [f"your checkout has uncommitted changes ({dirty}). Commit or stash them"]
+        return tip, []
+    if not tip:
+        raise GitError(f"the run branch {space.branch} is gone")
+    notes = []
+    if not bench.clean_at and (ref := _keep_leftovers(bench)):
+        notes.append(f"Changes that no task owns were left in the lane. They are kept at {ref}.")
+    tip, remark = tree.follow_user(tip)
+    if tip != bench.clean_at:
+        tree.reset(tip)
+    return tip, [*notes, remark] if remark else notes
+
+
+def _keep_leftovers(bench: Bench) -> str:
+    tree = bench.tree
+    head = tree.git.commit_of("HEAD")
+    files, changes = tree.capture(head)
+    landed = files == tree.git.maybe("rev-parse", f"{bench.space.ref}^{{tree}}")
+    return tree.shelve(head, f"lane-{bench.number}", "leftover") if changes and not landed else ""
