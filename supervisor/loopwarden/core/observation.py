@@ -21,6 +21,7 @@ _REMIND_AT = 8
 _FILES_REMEMBERED = 300
 # A change to the plan this soon after a tool that named it is the worker's.
 _PLAN_TOUCH_SECONDS = 2.0
+_GENERAL = re.compile(r"git|p?np[mx]|yarn|go|cargo|uv|docker|pip3?|make|node|(ba)?sh|python[\d.]*")
 
 
 def observe(d: Draft, seen: Observed) -> None:
@@ -32,6 +33,8 @@ def observe(d: Draft, seen: Observed) -> None:
     elif worker and worker.generation == seen.generation:
         if not isinstance(event, e.Noticed):
             worker.progress_at = d.now
+        if isinstance(event, e.Measured | e.ToolEnded):
+            worker.active_at = d.now
         _from_worker(d, lane, worker, event)
     elif seen.generation == lane.reviewer:
         lane.reviewer_at = d.now
@@ -165,18 +168,9 @@ def allow_rule(name: str, detail: str) -> str:
     # The refused part of a chain is rarely the `cd` that opens it.
     parts = [part.split() for part in re.split(r"&&|\|\||[;|\n]", detail)]
     words = next((part for part in parts if part and part[0] not in ("cd", "echo", "cat", "ls")), ["*"])
-    grouped = len(words) > 1 and words[0] in (
-        "git",
-        "npm",
-        "pnpm",
-        "yarn",
-        "go",
-        "cargo",
-        "uv",
-        "docker",
-        "pip",
-    )
-    return f"Bash({' '.join(words[: 1 + grouped])} *)"
+    # A rule for `python3` or `git` alone would allow nearly anything.
+    length = 3 if words[1:2] in (["-m"], ["run"]) else 2 if _GENERAL.fullmatch(words[0]) else 1
+    return f"Bash({' '.join(words[:length])} *)"
 
 
 def _denied(d: Draft, lane: Lane, name: str, detail: str) -> None:

@@ -67,6 +67,8 @@ class Worker:
     tools: tuple[ToolStarted, ...] = ()
     doing: str = ""
     progress_at: float = 0.0
+    active_at: float = 0.0
+    """When it last got an answer or finished a tool. A retry is progress too, but not this."""
     dialog: str = ""
     dialog_at: float = 0.0
     has_spare: bool = False

@@ -37,15 +37,23 @@ class Tag:
         return {self.variable: self.child or "run"}
 
 
+def _may_carry(pid: int, tag: Tag) -> bool:
+    """A sweep precedes every commit, so most processes are ruled out by one read."""
+    if not psutil.LINUX:
+        return True
+    with open(f"/proc/{pid}/environ", "rb", buffering=0) as file:
+        return f"{tag.variable}={tag.child}".encode() in file.readall()
+
+
 def tagged(tag: Tag) -> set[psutil.Process]:
     """The live processes that carry the tag."""
     found = set()
     for pid in psutil.pids():
         with contextlib.suppress(psutil.Error, OSError):
-            process = psutil.Process(pid)
-            value = process.environ().get(tag.variable)
-            if value is not None and tag.child in ("", value) and pid != os.getpid():
-                found.add(process)
+            if pid != os.getpid() and _may_carry(pid, tag):
+                value = (process := psutil.Process(pid)).environ().get(tag.variable)
+                if value is not None and tag.child in ("", value):
+                    found.add(process)
     return found
 
 

@@ -11,7 +11,7 @@ from loopwarden.core.facts import ContextCycled
 from loopwarden.core.intake import settle
 from loopwarden.core.state import CONTEXT, Draft, Lane, Step
 from loopwarden.core.steps.crew import Retire, Start
-from loopwarden.core.steps.setbacks import setback
+from loopwarden.core.steps.setbacks import TOO_LARGE, setback
 from loopwarden.core.task import Ending
 
 # What a save is for decides what its failure means.
@@ -131,7 +131,7 @@ class Rebuild(Step[Inspected]):
             lane,
         )
         lane.note("interrupted", "\n".join(f"- {path}" for path in result.changed[:100]) or "(none yet)")
-        if "too large" in why and count_cycle(d, lane, result):
+        if why == TOO_LARGE and count_cycle(d, lane, result):
             give_up_cycling(d, lane)
 
 

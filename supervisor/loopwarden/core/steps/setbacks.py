@@ -18,6 +18,8 @@ REMEDIES: dict[FailureKind, str] = {
     "model": "Set worker.model to a model that this account can use, and send SIGHUP",
     "missing": "Install Claude Code, or mend worker.command",
 }
+TOO_LARGE = "the context is too large to answer"
+_OUTAGES = ("limit", "overload")
 _LOOK_AGAIN = 600.0
 _LONGEST_BACKOFF = 900.0
 _LONGEST_RESET = 8 * 86400.0
@@ -51,6 +53,11 @@ def end_run(d: Draft, code: int, why: str) -> None:
 
 def setback(d: Draft, lane: Lane, failure: Failure | None, again: Step[Any] | None = None) -> bool:
     """Deal with a turn that went wrong, if it did. `again` runs after a wait that keeps the worker."""
+    if lane.worker and (lane.halted_for == "login" or (failure and failure.kind in _OUTAGES)):
+        # Time spent on an API that refuses is bounded by limits.outage, and is not the task's.
+        lane.unbilled -= min(
+            d.now - max(lane.worker.active_at, lane.step_at), d.record(lane.key).seconds + lane.unbilled
+        )
     if lane.halted_for == "stall":
         lose(d, lane, "the worker stalled")
         wait(d, Failure("overload", "the API did not answer"))
@@ -79,7 +86,7 @@ def _overflowed(d: Draft, lane: Lane) -> None:
             "Shorten the task, its checkpoint or CLAUDE.md, then retry it"
         )
         settle(d, lane.key, Ending("held", why, "worker"))
-    lose(d, lane, "the context is too large to answer")
+    lose(d, lane, TOO_LARGE)
 
 
 def _crashed(d: Draft, lane: Lane, failure: Failure) -> None:
