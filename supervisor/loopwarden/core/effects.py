@@ -253,6 +253,7 @@ class Whisper:
 @dataclass(frozen=True)
 class Dismiss:
     lane: int
+    idle: bool
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """The state that survives a restart: nothing but the stored facts, applied in order."""
 
-from dataclasses import dataclass, field, replace
-from typing import assert_never
+from typing import NamedTuple, assert_never
 
 from rpds import HashTrieMap
 
@@ -13,9 +12,8 @@ _BUCKET = 600
 _KEPT_NOTES = 30
 
 
-@dataclass(frozen=True)
-class Ledger:
-    tasks: "HashTrieMap[str, TaskRecord]" = field(default_factory=HashTrieMap)
+class Ledger(NamedTuple):
+    tasks: "HashTrieMap[str, TaskRecord]" = HashTrieMap()
     order: tuple[str, ...] = ()
     run: f.RunStarted | None = None
     started_at: float = 0.0
@@ -39,11 +37,11 @@ def apply(ledger: Ledger, fact: f.Fact, at: float) -> Ledger:
         return _to_run(ledger, fact, at)
     record = ledger.tasks.get(fact.key) or TaskRecord(fact.key)
     if isinstance(fact, f.Spent) and fact.usd:
-        ledger = replace(ledger, usd=ledger.usd + fact.usd, spending=_spend(ledger, fact.usd, at))
+        ledger = ledger._replace(usd=ledger.usd + fact.usd, spending=_spend(ledger, fact.usd, at))
     elif isinstance(fact, f.TaskLanded) and record.claim:
         constraints = tuple(dict.fromkeys(ledger.constraints + record.claim.carryover))
-        ledger = replace(ledger, constraints=constraints[-_KEPT_NOTES:])
-    return replace(ledger, tasks=ledger.tasks.insert(fact.key, _to_task(record, fact, at)))
+        ledger = ledger._replace(constraints=constraints[-_KEPT_NOTES:])
+    return ledger._replace(tasks=ledger.tasks.insert(fact.key, _to_task(record, fact, at)))
 
 
 def _spend(ledger: Ledger, usd: float, at: float) -> tuple[tuple[float, float], ...]:
@@ -55,66 +53,65 @@ def _spend(ledger: Ledger, usd: float, at: float) -> tuple[tuple[float, float], 
 def _to_run(ledger: Ledger, fact: f.RunFact, at: float) -> Ledger:
     match fact:
         case f.RunStarted():
-            return replace(ledger, run=fact, started_at=at, ended=None)
+            return ledger._replace(run=fact, started_at=at, ended=None)
         case f.RunEnded():
-            return replace(ledger, ended=fact, ended_at=at)
+            return ledger._replace(ended=fact, ended_at=at)
         case f.PlanOrdered(keys):
-            return replace(ledger, order=keys)
+            return ledger._replace(order=keys)
         case f.WaitBegan():
-            return replace(
-                ledger, wait=fact, setbacks=ledger.setbacks + 1, troubled_since=ledger.troubled_since or at
+            return ledger._replace(
+                wait=fact, setbacks=ledger.setbacks + 1, troubled_since=ledger.troubled_since or at
             )
         case f.WaitEnded(recovered):
             return (
-                replace(ledger, wait=None, setbacks=0, troubled_since=0.0)
+                ledger._replace(wait=None, setbacks=0, troubled_since=0.0)
                 if recovered
-                else replace(ledger, wait=None)
+                else ledger._replace(wait=None)
             )
         case f.Steered(text):
-            return replace(ledger, steering=(*ledger.steering, text)[-_KEPT_NOTES:] if text else ())
+            return ledger._replace(steering=(*ledger.steering, text)[-_KEPT_NOTES:] if text else ())
         case f.BaselineChecked(failure):
-            return replace(ledger, baseline=failure)
+            return ledger._replace(baseline=failure)
     assert_never(fact)
 
 
 def _to_task(task: TaskRecord, fact: f.TaskFact, at: float) -> TaskRecord:
     match fact:
         case f.TaskListed(_, id_, title, title_hash, digest):
-            return replace(task, id=id_, title=title, title_hash=title_hash, digest=digest, gone_at=0.0)
+            return task._replace(id=id_, title=title, title_hash=title_hash, digest=digest, gone_at=0.0)
         case f.TaskDelisted():
-            return replace(task, gone_at=at)
+            return task._replace(gone_at=at)
         case f.TaskMoved(_, state, why, cause) if state in ACTIVE:
-            return replace(task, state=state, why=why, cause=cause)
+            return task._replace(state=state, why=why, cause=cause)
         case f.TaskMoved(_, state, why, cause):
-            task = replace(task, ending=None, lane=0, base="", claim=None, landed=False, commit="")
-            return replace(task, state=state, why=why, cause=cause, finished_at=at)
+            task = task._replace(ending=None, lane=0, base="", claim=None, landed=False, commit="")
+            return task._replace(state=state, why=why, cause=cause, finished_at=at)
         case f.TaskStarted(_, lane):
-            return replace(task, state="running", why="", cause="", lane=lane, attempts=max(task.attempts, 1))
+            return task._replace(state="running", why="", cause="", lane=lane, attempts=max(task.attempts, 1))
         case f.TaskBased(_, base):
-            return replace(task, base=base)
+            return task._replace(base=base)
         case f.TaskClaimed(_, claim):
-            return replace(task, state="verifying", claim=claim)
+            return task._replace(state="verifying", claim=claim)
         case f.TaskReturned(_, feedback, attempt, review):
-            counts = replace(task, attempts=task.attempts + attempt, reviews=task.reviews + review)
-            return replace(counts, state="running", claim=None, feedback=feedback)
+            counts = task._replace(attempts=task.attempts + attempt, reviews=task.reviews + review)
+            return counts._replace(state="running", claim=None, feedback=feedback)
         case f.ReviewLapsed():
-            return replace(task, reviews=task.reviews + 1)
+            return task._replace(reviews=task.reviews + 1)
         case f.TaskEnding(_, ending):
-            return replace(task, ending=ending)
+            return task._replace(ending=ending)
         case f.WorkShelved(_, ref, command, resumes):
-            return replace(task, shelf=ref, shelf_command=command, shelf_resumes=resumes)
+            return task._replace(shelf=ref, shelf_command=command, shelf_resumes=resumes)
         case f.TaskRetried():
-            task = replace(task, attempts=0, seconds=0.0, usd_forgiven=task.usd, crashes=(), idle_cycles=0)
-            return replace(task, reviews=0, forced=True, flags=(), progress="")
+            task = task._replace(attempts=0, seconds=0.0, usd_forgiven=task.usd, crashes=(), idle_cycles=0)
+            return task._replace(reviews=0, forced=True, flags=(), progress="")
         case f.TaskCorrected(_, text):
-            return replace(task, corrections=(*task.corrections, text))
+            return task._replace(corrections=(*task.corrections, text))
         case f.LandingIntended(_, commit, checks, flags):
             flags = tuple(dict.fromkeys(task.flags + flags))
-            return replace(task, state="landing", candidate=commit, checks=checks, flags=flags)
+            return task._replace(state="landing", candidate=commit, checks=checks, flags=flags)
         case f.TaskLanded():
-            task = replace(task, ending=None, lane=0, base="", feedback="", shelf="", shelf_resumes=False)
-            return replace(
-                task,
+            task = task._replace(ending=None, lane=0, base="", feedback="", shelf="", shelf_resumes=False)
+            return task._replace(
                 state="done",
                 why="",
                 cause="",
@@ -124,13 +121,13 @@ def _to_task(task: TaskRecord, fact: f.TaskFact, at: float) -> TaskRecord:
                 finished_at=at,
             )
         case f.Flagged(_, text):
-            return replace(task, flags=(*task.flags, text))
+            return task._replace(flags=(*task.flags, text))
         case f.Spent(_, usd, seconds):
-            return replace(task, usd=task.usd + usd, seconds=task.seconds + seconds)
+            return task._replace(usd=task.usd + usd, seconds=task.seconds + seconds)
         case f.WorkerCrashed():
-            return replace(task, crashes=(*task.crashes[-99:], at))
+            return task._replace(crashes=(*task.crashes[-99:], at))
         case f.ContextCycled(_, progress):
-            return replace(
-                task, progress=progress, idle_cycles=task.idle_cycles + 1 if progress == task.progress else 0
+            return task._replace(
+                progress=progress, idle_cycles=task.idle_cycles + 1 if progress == task.progress else 0
             )
     assert_never(fact)

@@ -8,7 +8,7 @@ from typing import assert_never
 from loopwarden.core import events as e
 from loopwarden.core import pressure
 from loopwarden.core.budget import overrun, span
-from loopwarden.core.effects import Halt, Notify, Prestart, Prompt, Whisper
+from loopwarden.core.effects import Halt, Notify, Prompt, Whisper
 from loopwarden.core.facts import ContextMeasured, Spent, WaitEnded
 from loopwarden.core.inputs import Observed
 from loopwarden.core.state import CONTEXT, Draft, Lane
@@ -109,22 +109,10 @@ def _measured(d: Draft, lane: Lane, worker: Worker, event: e.Measured) -> None:
     if d.ledger.setbacks and not d.ledger.wait:
         d.add(WaitEnded(recovered=True))
         d.log("WAIT", "The API answers again.")
-    if worker.state == "working":
-        if lane.on_reply:
-            d.log(CONTEXT, lane.on_reply, lane)
-            lane.on_reply = ""
-        _prestart(d, lane, worker)
+    if worker.state == "working" and lane.on_reply:
+        d.log(CONTEXT, lane.on_reply, lane)
+        lane.on_reply = ""
     pressure.measure(d, lane, worker)
-
-
-def _prestart(d: Draft, lane: Lane, worker: Worker) -> None:
-    """Only now, so that starting the spare does not slow this worker's first request."""
-    settings = d.settings
-    respawns = settings.context.strategy != "A" and settings.context.clear_by == "respawn"
-    if respawns and settings.worker.prestart and d.state.queued and not worker.has_spare:
-        worker.has_spare = True
-        upcoming = d.state.tasks[d.state.ready[0]].model if d.state.ready else ""
-        d.do(Prestart(lane.number, upcoming or settings.worker.model))
 
 
 def _names_plan(d: Draft, call: e.ToolStarted) -> bool:

@@ -1,7 +1,7 @@
 """A task's life: its states, the moves between them, and all that is remembered of it."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from loopwarden.core.events import Claim
 
@@ -34,8 +34,9 @@ class Ending:
     cause: Cause = ""
 
 
-@dataclass(frozen=True, slots=True)
-class TaskRecord:
+class TaskRecord(NamedTuple):
+    """A tuple, since every fact copies one, and a frozen dataclass copies ten times as slowly."""
+
     key: str
     """Ours, and lasting: the id and the title are the plan's, and may change."""
     id: str = ""

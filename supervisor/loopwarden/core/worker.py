@@ -71,7 +71,6 @@ class Worker:
     """When it last got an answer or finished a tool. A retry is progress too, but not this."""
     dialog: str = ""
     dialog_at: float = 0.0
-    has_spare: bool = False
 
     def copy(self) -> "Worker":
         return replace(self, context=replace(self.context))

@@ -44,9 +44,8 @@ def _gather(
     """Stage the work on the newest base: that base, the tree, its changes, what moved, what conflicts."""
     tree = bench.tree
     base = tree.true_base(order.base)
-    head, tip = tree.git("rev-parse", "HEAD", bench.space.ref).split()
-    if head != base or tree.attached():
-        tree.point_at(base)
+    tree.fold(base)
+    tip = bench.space.tip()
     files, changes = tree.capture(base, stage=True)
     if tip == base or not order.rebase or bench.space.kind != "worktree":
         return base, files, changes, (), ()

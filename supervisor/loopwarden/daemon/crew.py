@@ -23,6 +23,8 @@ _READ_AT_START = (
     *(f".claude/{name}" for name in ("settings.json", "settings.local.json")),
 )
 _READ_AT_START += tuple(f".claude/{name}" for name in ("commands", "agents", "skills"))
+# The spare waits this long, so that its start does not slow the present worker's first request.
+_SPARE_DELAY = 0.3
 
 
 @dataclass
@@ -47,7 +49,9 @@ class Crew:
         self._serials = itertools.count(1)
         self._hand: Hand | None = None
         self._spare: Hand | None = None
+        self._wanted: Spec | None = None
         self._leaving: list[anyio.Event] = []
+        self._hurry = anyio.Event()
 
     @property
     def worker(self) -> Worker | None:
@@ -82,8 +86,13 @@ class Crew:
             self._submit(Observed(self._lane, hand.generation, event))
 
     def prestart(self, spec: Spec) -> None:
-        if self._spare is None:
-            self._spare = self.hire(spec, 0)
+        self._wanted = spec
+        self._tasks.start_soon(self._prestart_soon)
+
+    async def _prestart_soon(self) -> None:
+        await anyio.sleep(_SPARE_DELAY)
+        if self._wanted and self._spare is None:
+            self._spare = self.hire(self._wanted, 0)
 
     def spawn(self, spec: Spec, generation: int, driver: str) -> Hand:
         """The lane has its worker at once, so that a dismissal can reach one that is still starting."""
@@ -105,25 +114,30 @@ class Crew:
             await hand.worker.freshen()
         return hand.failure or Spawned(hand.worker.pid)
 
-    def dismiss(self) -> None:
+    def dismiss(self, *, idle: bool = False) -> None:
         if self._hand:
-            self.let_go(self._hand)
+            self.let_go(self._hand, idle=idle and self._spare is not None)
         self._hand = None
 
     def drop_spare(self) -> None:
         if self._spare:
             self.let_go(self._spare)
-        self._spare = None
+        self._spare = self._wanted = None
 
-    def let_go(self, hand: Hand) -> None:
+    def let_go(self, hand: Hand, *, idle: bool = False) -> None:
         self._leaving.append(gone := anyio.Event())
-        self._tasks.start_soon(self._see_out, hand, gone)
+        self._tasks.start_soon(self._see_out, hand, gone, idle)
 
-    async def _see_out(self, hand: Hand, gone: anyio.Event) -> None:
+    async def _see_out(self, hand: Hand, gone: anyio.Event, idle: bool) -> None:
+        # An idle worker can change nothing, so its exit need not compete with the next one's first request.
+        with anyio.move_on_after(_SPARE_DELAY if idle else 0):
+            await self._hurry.wait()
         await hand.worker.stop()
         self._leaving.remove(gone)
         gone.set()
 
     async def all_gone(self) -> None:
+        self._hurry.set()
         while self._leaving:
             await self._leaving[0].wait()
+        self._hurry = anyio.Event()

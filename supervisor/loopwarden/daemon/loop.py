@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from loopwarden.core.decide import decide
 from loopwarden.core.effects import Effect
-from loopwarden.core.facts import Logged
-from loopwarden.core.inputs import Input
+from loopwarden.core.facts import ContextMeasured, Fact, Logged, Spent
+from loopwarden.core.inputs import Input, Woke
 from loopwarden.core.state import State
 from loopwarden.formats.logline import log_line
 from loopwarden.formats.redaction import Redactor
@@ -24,9 +24,12 @@ class Loop:
         self.state = state
         self.act: Callable[[Effect], None] = lambda effect: None
         self.on_failure: Callable[[], None] = lambda: None
+        self.write_soon: Callable[[], None] = lambda: None
+        """Asks for a `Woke` shortly."""
         self.failure: Exception | None = None
         self._journal, self._log, self._redact, self._echo = journal, log, redact, echo
         self._waiting: deque[Input] = deque()
+        self._unwritten: tuple[Fact, ...] = ()
         self._catch_up_log()
 
     def _catch_up_log(self) -> None:
@@ -53,8 +56,15 @@ class Loop:
     def _step(self, given: Input) -> None:
         now = time.time()
         decision = decide(self.state, given, now)
-        if decision.facts:
-            self._journal.append(decision.facts, decision.state.ledger, now)
+        readings = all(isinstance(fact, Spent | ContextMeasured) for fact in decision.facts)
+        if readings and not decision.effects and not isinstance(given, Woke):
+            # Every message brings several, and nothing hangs on them, so they share the next write.
+            if decision.facts and not self._unwritten:
+                self.write_soon()
+            self._unwritten += decision.facts
+        elif facts := self._unwritten + decision.facts:
+            self._journal.append(facts, decision.state.ledger, now)
+            self._unwritten = ()
         self.state = decision.state
         for fact in decision.facts:
             if isinstance(fact, Logged):

@@ -91,7 +91,7 @@ def _project_commands(bench: Bench) -> tuple[str, ...]:
 def _start_clean(bench: Bench) -> tuple[str, list[str]]:
     """The commit that a new task starts from; or none, and why."""
     space, tree = bench.space, bench.tree
-    tip = tree.git.commit_of(space.ref)
+    tip = space.tip()
     if space.kind == "plain" or (space.unborn and not tip):
         files, _ = tree.capture(tip, stage=True)
         tip = tree.commit(files, tip, "Add the files that were here before the first task\n", sign=True)

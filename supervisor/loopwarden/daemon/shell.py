@@ -34,6 +34,7 @@ from loopwarden.workers.protocol import Ties
 
 # The loop's own clock stands still while the machine sleeps, so long waits look at the wall this often.
 _GLANCE = 5.0
+_WRITE_WITHIN = 0.05
 
 
 class Shell:
@@ -58,6 +59,7 @@ class Shell:
     async def run(self, began: inputs.Began, guard: Guard, on_ready: Callable[[], None]) -> int:
         loop = self._loop
         loop.act, loop.on_failure = self.act, self._over.set
+        loop.write_soon = lambda: self._wake(time.time() + _WRITE_WITHIN)
         with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
             async with anyio.create_task_group() as self._notices:
                 listener = await anyio.create_unix_listener(self._sockets / CONTROL, mode=0o600)
@@ -113,8 +115,7 @@ class Shell:
             case fx.LookAgain():
                 self._tasks.start_soon(self._look_again)
             case fx.Wake(at):
-                self._alarm = at
-                self._sleep.cancel()
+                self._wake(at)
             case fx.Notify():
                 self._notices.start_soon(self._notifier.send, effect)
             case fx.Answer():
@@ -124,6 +125,11 @@ class Shell:
                 self._tasks.start_soon(self._leave)
             case _:
                 assert_never(effect)
+
+    def _wake(self, at: float) -> None:
+        """The soonest wins: on waking, the rules set their own alarm again."""
+        self._alarm = min(self._alarm, at)
+        self._sleep.cancel()
 
     async def _look_again(self) -> None:
         await self._plan.reread(last=not self._loop.state.watch)

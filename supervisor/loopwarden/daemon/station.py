@@ -90,8 +90,8 @@ class Station:
                 worker.whisper(self.prompts.render(prompt))
             case fx.Cancel():
                 self.bench.cancel.set()
-            case fx.Dismiss():
-                self.crew.dismiss()
+            case fx.Dismiss(_, idle):
+                self.crew.dismiss(idle=idle)
             case fx.Prestart(_, model) if self._loop.state.settings.worker.driver == "headless":
                 self.crew.prestart(self.spec(model))
 

@@ -1,12 +1,15 @@
 """Runs git: never interactive, never for ever, and with the repository's hooks left to the caller."""
 
+import contextlib
 import os
+import re
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 _SECONDS = 600
+_HASH = re.compile(rb"([0-9a-f]{40,64})\n")
 _OPTIONS = (
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
@@ -81,6 +84,13 @@ class Git:
 
     def commit_of(self, revision: str) -> str:
         return self.maybe("rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}")
+
+    def tip(self, folder: Path, ref: str) -> str:
+        """As `commit_of`, but a ref that is a plain file in this git folder is read without a process."""
+        with contextlib.suppress(OSError):
+            if found := _HASH.fullmatch((folder / ref).read_bytes()):
+                return found[1].decode()
+        return self.commit_of(ref)
 
     def contains(self, tip: str, commit: str) -> bool:
         return self.succeeds("merge-base", "--is-ancestor", commit, tip)

@@ -142,9 +142,10 @@ class LaneTree:
         """Move HEAD and leave the files. A worker's own commits are thereby folded into the next one."""
         self.git("update-ref", "-m", "loopwarden: fold", *["--no-deref"] * self._own, "HEAD", commit)
 
-    def attached(self) -> bool:
-        """A worker has checked out a branch in a lane, which should hold none."""
-        return self._own and self._index.with_name("HEAD").read_bytes().startswith(b"ref:")
+    def fold(self, base: str) -> None:
+        """Undo a worker's commits and branch switches, and keep its files."""
+        if not self._own or self._index.with_name("HEAD").read_bytes() != f"{base}\n".encode():
+            self.point_at(base)
 
     def reset(self, commit: str) -> None:
         """Make the files those of `commit`. Take a snapshot first."""
@@ -227,7 +228,7 @@ class LaneTree:
     def follow_user(self, tip: str) -> tuple[str, str]:
         """Bring the user's new commits into the run branch, from a clean lane. Returns its tip and a remark."""
         space, git = self.space, self.git
-        theirs = git.commit_of(f"refs/heads/{space.source}") if space.source else ""
+        theirs = git.tip(space.common, f"refs/heads/{space.source}") if space.source else ""
         if not theirs or theirs == space.settled_source:
             return tip, ""
         if git.contains(tip, theirs):
@@ -254,11 +255,13 @@ class LaneTree:
 
     def land(self, commit: str, base: str) -> bool:
         """False if the branch has moved."""
-        done = self.git.attempt("update-ref", "-m", "loopwarden: land", self.space.ref, commit, base)
-        if done.returncode and self.git.commit_of(self.space.ref) == base:
+        updates = (
+            f"update {self.space.ref} {commit} {base}\n"
+            + f"option no-deref\nupdate HEAD {commit}\n" * self._own
+        )
+        done = self.git.attempt("update-ref", "-m", "loopwarden: land", "--stdin", stdin=updates)
+        if done.returncode and self.space.tip() == base:
             raise GitError(f"git update-ref failed: {os.fsdecode(done.stderr).strip()[:500]}")
-        if self._own and not done.returncode:
-            self.point_at(commit)
         return not done.returncode
 
 

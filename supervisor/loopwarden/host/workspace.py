@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import shlex
 import shutil
 from dataclasses import dataclass, field, replace
@@ -51,11 +52,23 @@ class Workspace:
         """As git names it, or nothing if it is outside the repository."""
         return path.relative_to(self.git.folder).as_posix() if path.is_relative_to(self.git.folder) else ""
 
+    def tip(self) -> str:
+        return self.git.tip(self.common, self.ref) if self.kind == "worktree" else self.git.commit_of("HEAD")
+
+    def _may_be_checked_out(self) -> bool:
+        try:
+            heads = [
+                path.read_bytes() for path in (self.common / "HEAD", *self.common.glob("worktrees/*/HEAD"))
+            ]
+        except OSError:
+            return True
+        return (self.common / "reftable").exists() or os.fsencode(f"ref: {self.ref}\n") in heads
+
     def checked_out_at(self) -> str:
         """The folder in which someone has the run branch checked out, if any."""
-        for entry in (
-            self.git("worktree", "list", "--porcelain").split("\n\n") if self.kind == "worktree" else ()
-        ):
+        if self.kind != "worktree" or not self._may_be_checked_out():
+            return ""
+        for entry in self.git("worktree", "list", "--porcelain").split("\n\n"):
             lines = entry.split("\n")
             if f"branch {self.ref}" in lines and not any(line.startswith("prunable") for line in lines):
                 return lines[0].removeprefix("worktree ")

@@ -32,7 +32,7 @@ def clock_time(at: float) -> str:
 
 def dismiss(d: Draft, lane: Lane) -> None:
     if lane.worker:
-        d.do(Dismiss(lane.number))
+        d.do(Dismiss(lane.number, idle=lane.worker.state == "idle"))
     lane.worker, lane.early_ticket, lane.early_for, lane.early_answer = None, 0, "", None
 
 

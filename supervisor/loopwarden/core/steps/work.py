@@ -1,6 +1,6 @@
 """A request for work, and what each way of ending it leads to."""
 
-from loopwarden.core.effects import Action, Converse, Prompt
+from loopwarden.core.effects import Action, Converse, Prestart, Prompt
 from loopwarden.core.events import Claim, HookWish, Stuck, TurnEnd
 from loopwarden.core.facts import TaskClaimed
 from loopwarden.core.intake import settle
@@ -49,6 +49,14 @@ def _sections(d: Draft, lane: Lane, context: Context) -> tuple[tuple[str, str], 
     return tuple(sorted(notes.items(), key=lambda note: _ORDER.index(note[0])))
 
 
+def _prestart(d: Draft, lane: Lane) -> None:
+    settings = d.settings
+    respawns = settings.context.strategy != "A" and settings.context.clear_by == "respawn"
+    if respawns and settings.worker.prestart and d.state.queued:
+        upcoming = d.state.tasks[d.state.ready[0]].model if d.state.ready else ""
+        d.do(Prestart(lane.number, upcoming or settings.worker.model))
+
+
 class Work(Step[TurnEnd]):
     calls_model = uses_worker = True
 
@@ -65,6 +73,7 @@ class Work(Step[TurnEnd]):
         context.fresh, context.task = False, lane.key
         lane.notes, lane.early_for, lane.early_answer = (), "", None
         lane.worker.move("working")
+        _prestart(d, lane)
         return converse
 
     def end(self, d: Draft, lane: Lane, result: TurnEnd) -> None:
