@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test lint install crash soak bench sends
 
 demo: $(VENV)/.demo
 	$(BIN)/loopwarden demo
@@ -15,6 +15,19 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+crash: $(VENV)/.dev
+	$(BIN)/python -m tests.sweeps.crash
+
+soak: $(VENV)/.dev
+	$(BIN)/python -m tests.sweeps.soak
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.cost
+
+sends: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.sends
 
 install: $(VENV)/.dev
 

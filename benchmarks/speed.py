@@ -1,0 +1,193 @@
+"""Speed and footprint, each figure beside its baseline in the same run. The model is scripted."""
+
+import argparse
+import contextlib
+import itertools
+import os
+import platform
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+from loopwarden.core.decide import decide
+from loopwarden.core.facts import LandingIntended, RunStarted, Spent, TaskLanded, TaskStarted
+from loopwarden.core.inputs import Began
+from loopwarden.core.ledger import apply
+from loopwarden.core.settings import Settings
+from loopwarden.core.state import State
+from loopwarden.formats.plan import parse_plan
+from loopwarden.formats.redaction import Redactor
+from loopwarden.host.journal import Journal
+from loopwarden.host.places import RunFolder
+from loopwarden.rehearsal.messages import done, write
+from tests.support.world import LOOPWARDEN, World, text_of
+
+RUN = RunStarted(0, "tag", "plan.md", "loopwarden/plan", "worktree", "", (50, 70, 85))
+
+
+@contextlib.contextmanager
+def world_with(tasks, seconds, config=""):
+    """Unrelated tasks, each of which writes one file and takes the model this long."""
+
+    def work(request):
+        name = re.search(r"\w+\.txt", text_of(request))[0]
+        yield write(f"{request.folder or world.project}/{name}", name, delay=seconds)
+        yield done()
+
+    with (
+        tempfile.TemporaryDirectory(prefix="lw-", dir="/tmp") as scratch,
+        World(Path(scratch).resolve()) as world,
+    ):
+        world.repository("".join(f"- [ ] Create file{n}.txt\n" for n in range(tasks)), config)
+        world.script(work)
+        yield world
+
+
+def median_gap(world):
+    """From the reply that closes each task to the first request of the next, which must be in a new session."""
+    starts = world.requests("TASK")
+    assert len({request.session for request in starts}) == len(starts) > 1
+    closings = {request.session: request for request in world.requests() if not request.signal}
+    return statistics.median(
+        new.at - closings[old.session].answered_at for old, new in itertools.pairwise(starts)
+    )
+
+
+def gap(tasks=16):
+    with world_with(tasks, 1) as world:
+        for n in range(tasks):
+            command = ["claude", "-p", "--permission-mode=acceptEdits", f"<<<TASK {n}>>>\nCreate file{n}.txt"]
+            subprocess.run(
+                command, cwd=world.project, env=world.env, input="", capture_output=True, check=True
+            )
+        bare = median_gap(world)
+    for label, config in (("", ""), (", `prestart = false`", "[worker]\nprestart = false")):
+        with world_with(tasks, 1, config) as world:
+            world.run()
+            assert len(world.landed()) == tasks and len(world.requests("CLEAR-SAFE")) == tasks - 1
+            ours = median_gap(world)
+        yield f"Gap between tasks{label}", f"bare loop, {bare:.3f} s", f"{ours:.3f} s, {ours / bare:.2f}x"
+
+
+def timed(action):
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def lanes():
+    times = []
+    for count in (1, 4):
+        with world_with(8, 3, f"[git]\nlanes = {count}") as world:
+            times.append(timed(world.run))
+            assert len(world.landed()) == 8
+    yield (
+        "Eight 3 s tasks on four lanes",
+        f"one lane, {times[0]:.1f} s",
+        f"{times[1]:.1f} s, {times[0] / times[1]:.2f}x faster",
+    )
+
+
+def footprint(seconds=30):
+    with world_with(5, 0) as world:
+        daemon = psutil.Process(world.spawn("run", "--watch").pid)
+        world.wait_for_log("Watching the plan")
+        guard = next(child for child in daemon.children() if "loopwarden.host.guard" in child.cmdline())
+        before = sum(sum(process.cpu_times()[:2]) for process in (daemon, guard))
+        time.sleep(seconds)
+        used = sum(sum(process.cpu_times()[:2]) for process in (daemon, guard)) - before
+        sizes = [process.memory_info().rss / 1e6 for process in (daemon, guard)]
+    yield "Supervisor's memory", "", f"{sizes[0]:.0f} MB, and {sizes[1]:.0f} MB for its guard"
+    yield "Idle CPU", "", f"{used / seconds:.2%} of a core"
+
+
+def checklist(count):
+    return "".join(f"- [ ] Task {n + 1}: Add a handler to module{n}.py\n" for n in range(count))
+
+
+def fill_journal(world, count):
+    """As after a run that has landed all but the last of `count` tasks."""
+    decision = decide(
+        State(Settings()), Began(RUN, parse_plan(checklist(count).encode(), "plan.md")), time.time()
+    )
+    facts, ledger = list(decision.facts), decision.state.ledger
+    for key in ledger.order[:-1]:
+        for fact in (
+            TaskStarted(key, 1),
+            Spent(key, 0.5, 60),
+            LandingIntended(key, "c" * 40, 1, ()),
+            TaskLanded(key),
+        ):
+            facts.append(fact)
+            ledger = apply(ledger, fact, time.time())
+    for path in world.state.glob("journal.sqlite*"):
+        path.unlink()
+    with contextlib.closing(
+        Journal(RunFolder(world.project, world.project / "plan.md", world.state), Redactor())
+    ) as journal:
+        journal.append(facts, ledger, time.time())
+
+
+def commands():
+    with world_with(1, 0) as world:
+        world.run()
+        fill_journal(world, 10_000)
+        assert len(world.status()["tasks"]) == 10_000
+
+        def median(*command):
+            options = {
+                "cwd": world.project,
+                "env": world.env,
+                "input": b"",
+                "capture_output": True,
+                "check": True,
+            }
+            return statistics.median(timed(lambda: subprocess.run(command, **options)) for _ in range(9))
+
+        baseline = f"Python's start, {median(sys.executable, '-c', ''):.2f} s"
+        for arguments in (["status"], ["status", "--json"], ["advise", "--pct", "72"]):
+            yield (
+                f"`{' '.join(arguments)}`, 10,000 tasks in the journal",
+                baseline,
+                f"{median(*LOOPWARDEN, *arguments):.2f} s",
+            )
+
+
+def reading():
+    def choose(data):
+        decision = decide(State(Settings()), Began(RUN, parse_plan(data, "plan.md")), 0)
+        assert decision.state.lanes[0].id == "1"
+
+    plans = [checklist(count).encode() for count in (1000, 10_000)]
+    small, large = (
+        statistics.median(timed(lambda data=data: choose(data)) for _ in range(5)) for data in plans
+    )
+    yield (
+        "Reading 10,000 tasks and choosing one",
+        f"1,000 tasks, {small:.3f} s",
+        f"{large:.2f} s, {large / small:.1f}x",
+    )
+
+
+def main():
+    measures = {measure.__name__: measure for measure in (gap, lanes, footprint, commands, reading)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(measures)}; by default all")
+    names = parser.parse_args().names or measures
+    print(
+        f"The model is scripted. {platform.system()}, {os.cpu_count()} cores, Python {platform.python_version()}.\n"
+    )
+    print("| Measure | Baseline | Result |\n|---|---|---|")
+    for name in names:
+        for row in measures[name]():
+            print(f"| {' | '.join(row)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
