@@ -27,7 +27,7 @@ def stop_hooks(*commands):
     return json.dumps({"hooks": {"Stop": [{"hooks": hooks}]}})
 
 
-async def eventually(condition, seconds=60):
+async def eventually(condition, seconds=40):
     with anyio.fail_after(seconds):
         while not (value := condition()):
             await anyio.sleep(0.02)

@@ -1,5 +1,6 @@
 """What the daemon may expect of a worker, whichever driver runs the pinned CLI."""
 
+import contextlib
 import json
 import os
 import signal
@@ -14,6 +15,14 @@ from loopwarden.workers.protocol import Turn
 from tests.workers.rig import DRIVERS, Rig, eventually, stop_hooks, task
 
 pytestmark = pytest.mark.anyio
+
+MCP_SERVER = """
+import json, sys
+for request in map(json.loads, sys.stdin):
+    if "id" in request:
+        about = {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": {"name": "q", "version": "1"}}
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": about}), flush=True)
+"""
 
 
 @pytest.fixture(params=DRIVERS)
@@ -156,23 +165,23 @@ async def test_stop_hooks_run_once_block_as_usual_and_clear_without_a_stale_call
 
 async def test_a_rewind_drops_the_anchor_and_all_after_it(rig, world):
     world.script(lambda request: [done(tokens=10_000)])
-    async with rig.worker() as worker:
+    async with contextlib.AsyncExitStack() as workers:
+        worker = await workers.enter_async_context(rig.worker())
         await worker.turn(task("Kept words."))
         await worker.turn(task("Dropped words.", anchor=True))
         await worker.turn(task("Dropped too."))
-        rewound = await worker.rewind()
-        if rewound.in_place:
-            await worker.turn(task("Again."))
-    if not rewound.in_place:
-        async with rig.worker(resume=rewound.resume) as worker:
-            await worker.turn(task("Again."))
+        for words in ("Dropped by the second rewind.", "Again."):
+            if not (rewound := await worker.rewind()).in_place:
+                await worker.stop()
+                worker = await workers.enter_async_context(rig.worker(resume=rewound.resume))
+            await worker.turn(task(words))
     text = world.requests()[-1].text
     assert "Kept words." in text and "Again." in text and "Dropped" not in text
-    assert len(rig.seen(e.Measured)) == 4
-    assert sum(event.usd for event in rig.seen(e.Charged)) == pytest.approx(4 * (10_000 * 4e-6 + 20 * 20e-6))
+    assert len(rig.seen(e.Measured)) == 5
+    assert sum(event.usd for event in rig.seen(e.Charged)) == pytest.approx(5 * (10_000 * 4e-6 + 20 * 20e-6))
 
 
-async def test_a_turn_waits_for_its_subagent_and_quiet_ends_what_it_left_running(rig, world):
+async def test_a_turn_waits_for_its_subagent_and_quiet_ends_all_but_its_mcp_server(rig, world):
     def script(request):
         if "<<<TASK" not in request.text:
             return say("The subagent's finding.", delay=1.5)
@@ -186,13 +195,17 @@ async def test_a_turn_waits_for_its_subagent_and_quiet_ends_what_it_left_running
 
     world.write("linger", "#!/bin/sh\n(setsid sleep 986 &); exec sleep 985\n")
     world.api.script = script
-    async with rig.worker(allow=("Bash(./linger)",)) as worker:
+    servers = {"mcpServers": {"quiet": {"command": "python3", "args": ["-c", MCP_SERVER, "a-server"]}}}
+    command = (str(world.claude), f"--mcp-config={json.dumps(servers)}")
+    async with rig.worker(command=command, allow=("Bash(./linger)",)) as worker:
         assert (await worker.turn(task("Delegate."))).reply
         assert "The subagent's finding." in world.requests()[-1].latest
         assert (await worker.turn(task("Linger."))).reply
         await eventually(lambda: rig.running("985") and rig.running("986"))
+        (server,) = rig.running("a-server")
         await worker.quiet()
         await eventually(lambda: not rig.running("985") and not rig.running("986"))
+        assert await worker.clear() and rig.running("a-server") == [server]
         assert (await worker.turn(last := task("Go on."))).reply
     assert world.requests()[-1].prompt == last.prompt
 

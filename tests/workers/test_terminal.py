@@ -1,12 +1,15 @@
 """What only the interactive UI brings: dialogs, an input box, and a person at the keyboard."""
 
+import asyncio
 import contextlib
 import json
 
 import anyio
+import pyte
 import pytest
 
 from loopwarden.core import events as e
+from loopwarden.formats.tty import drawn
 from loopwarden.rehearsal.messages import bash, done, say, tool
 from loopwarden.workers.protocol import Turn
 from loopwarden.workers.terminal import courier, session
@@ -31,31 +34,36 @@ def pressed(monkeypatch):
 
 
 class Person:
-    def __init__(self, stream):
-        self._stream, self.saw = stream, b""
+    def __init__(self, writer):
+        self._writer, self._screen = writer, pyte.Screen(100, 30)
 
-    async def send(self, **message):
-        await self._stream.send(json.dumps(message).encode() + b"\n")
+    def send(self, **message):
+        self._writer.write(json.dumps(message).encode() + b"\n")
+
+    async def sees(self, text):
+        await eventually(lambda: any(text in line for line in self._screen.display))
 
     async def type(self, keys, until):
-        self.saw = b""
-        await self.send(keys=keys)
-        await eventually(lambda: until.encode() in self.saw)
+        self.send(keys=keys)
+        await self.sees(until)
 
-    async def watch(self):
-        async for output in self._stream:
-            self.saw += output
+    async def watch(self, reader):
+        emulator = pyte.ByteStream(self._screen)
+        while output := await reader.read(1 << 16):
+            emulator.feed(drawn(output))
 
 
 @contextlib.asynccontextmanager
 async def attached(rig):
-    async with await anyio.connect_unix(rig.socket) as stream, anyio.create_task_group() as watching:
-        person = Person(stream)
-        watching.start_soon(person.watch)
-        await person.send(rows=30, columns=100, read_only=False)
-        await eventually(lambda: b"Supervised" in person.saw or b"proceed" in person.saw)
+    reader, writer = await asyncio.open_unix_connection(rig.socket)
+    async with anyio.create_task_group() as watching:
+        person = Person(writer)
+        watching.start_soon(person.watch, reader)
+        person.send(rows=30, columns=100, read_only=False)
+        await person.sees("─" * 100)
         yield person
         watching.cancel_scope.cancel()
+    writer.close()
 
 
 async def test_a_permission_dialog_stays_unanswered_through_a_send_a_compaction_and_a_stop(
@@ -84,9 +92,9 @@ async def test_our_keys_would_not_answer_a_dialog_and_halting_ends_the_process_i
         await eventually(lambda: rig.seen(e.NeedsPerson))
         async with attached(rig) as person:
             for keys in (courier.EDIT, courier.SUBMIT, courier.BACKSPACE):
-                await person.send(keys=keys.decode())
+                person.send(keys=keys.decode())
             # The UI takes keys in order, so a dialog that reacts to this one has outlived the others.
-            await person.type("\x1b[B", until="❯")
+            await person.type("\x1b[B", until="❯ 2.")
         pressed.clear()
         assert not ends and len(rig.seen(e.NeedsPerson)) == 1
         worker.halt("now")
@@ -130,6 +138,23 @@ async def test_nothing_is_sent_while_a_person_types_and_their_shell_mode_does_no
     assert "unfinished" not in world.requests()[0].latest and not (world.project / "escaped").exists()
 
 
+async def test_a_view_without_an_input_box_is_reported_and_the_prompt_waits_for_it_to_close(
+    rig, world, monkeypatch
+):
+    world.script(lambda request: [done()])
+    monkeypatch.setattr(courier, "EDITOR_SECONDS", 0.5)
+    async with rig.worker() as worker:
+        async with attached(rig) as person:
+            await person.type("\x0f", until="transcript")
+        ends = rig.begin(worker.turn, turn := task())
+        assert "Ctrl-G" in (await eventually(lambda: rig.seen(e.NeedsPerson)))[0].why
+        async with attached(rig) as person:
+            person.send(keys="\x0f")
+        assert (await eventually(lambda: ends))[0].reply
+    assert [request.prompt for request in world.requests()] == [turn.prompt]
+    assert rig.seen(e.NeedsPerson)[-1] == e.NeedsPerson("")
+
+
 async def test_what_a_person_says_after_interrupting_belongs_to_the_turn(rig, world):
     def script(request):
         if "Use tabs" in request.latest:
@@ -143,7 +168,7 @@ async def test_what_a_person_says_after_interrupting_belongs_to_the_turn(rig, wo
         async with attached(rig) as person:
             await person.type("\x1b", until="Interrupted")
             await person.type("Use tabs", until="tabs")
-            await person.send(keys="\r")
+            person.send(keys="\r")
             assert (await eventually(lambda: ends))[0].reply == e.Claim("Used tabs.")
     assert len(rig.seen(e.ToolEnded)) == 1
 
@@ -176,7 +201,9 @@ async def test_a_clear_is_seen_beside_hooks_that_time_out_run_on_or_ask_a_model(
         {"type": "command", "command": "sleep 980", "async": True},
         {"type": "prompt", "prompt": "Is it finished?"},
     ]
-    world.write(".claude/settings.json", stop_hooks(*others, f"echo '{wish}'", "echo Last. >&2; exit 2"))
+    world.write(
+        ".claude/settings.json", stop_hooks(*others, f"sleep 2.5; echo '{wish}'", "echo Last. >&2; exit 2")
+    )
     world.api.script = lambda request: say('{"ok": true}') if request.aside else done()
     async with rig.worker() as worker:
         end = await worker.turn(task())

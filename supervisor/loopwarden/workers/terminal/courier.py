@@ -18,7 +18,7 @@ from loopwarden.workers.terminal.senses import Senses
 
 EDIT, SUBMIT, BACKSPACE = b"\x07", b"\x18\r", b"\x7f"
 EDITOR_SECONDS = 10.0
-_CONFIRM_SECONDS = 60.0
+_CONFIRM_SECONDS, _WITHDRAWN_SECONDS = 60.0, 5.0
 _TRIES = 3
 _UNKNOWN = "Unknown command"
 
@@ -112,6 +112,8 @@ class Courier:
                 if await senses.until(lambda: self._outcome or transcript.notice.startswith(_UNKNOWN), pause):
                     return self._outcome or "unknown"
                 pause = min(pause * 2, 2.0)
+                if withdrawn():
+                    deadline = min(deadline, time.monotonic() + _WITHDRAWN_SECONDS)
             return "lost"
         finally:
             self._submitted = ""

@@ -41,7 +41,8 @@ class Dialogs:
         """Called again and again with what holds the worker now, if anything does."""
         if why != self._seen:
             self._seen, self._since = why, time.monotonic()
-        drawn_at = max(self._since, self._console.pressed_at + _AFTER_KEY) + _SETTLE
+        held_back = 0 if why == NO_BOX else self._console.pressed_at + _AFTER_KEY
+        drawn_at = max(self._since, held_back) + _SETTLE
         if why != self.reported and (not why or time.monotonic() >= drawn_at):
             self.reported = why
             self._ties.emit(NeedsPerson(why, self._ties.redact(self._console.screen()) if why else ""))

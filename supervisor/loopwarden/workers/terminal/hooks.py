@@ -6,6 +6,7 @@ from pathlib import Path
 
 from loopwarden.core.events import HookWish, Noticed, SelfCompacted, ToolDenied, ToolEnded, ToolStarted
 from loopwarden.formats.hooks import stop_wish, tool_started
+from loopwarden.formats.signals import parse_reply
 from loopwarden.formats.stream import Record, table, tables, words
 from loopwarden.workers.boundary import AFTER_TOOL, STOP, Boundary
 from loopwarden.workers.protocol import Spec, Ties, Turn
@@ -33,6 +34,12 @@ class Exchange:
     background: bool = False
     compacted: bool = False
     cleared: bool = False
+
+    @property
+    def concluded(self) -> bool:
+        """Nothing more is wanted of the model, whatever still runs in the background."""
+        ended = self.boundary.halted or self.error or self.wish or self.compacted or self.cleared
+        return bool(ended or parse_reply(self.closing_text or ""))
 
 
 class Hooks:
@@ -108,7 +115,7 @@ class Hooks:
     def _prompted(self, payload: Record) -> Record:
         exchange, prompt = self.exchange, words(payload.get("prompt"))
         if prompt.startswith(_NOTIFICATION):
-            if not (exchange and exchange.taken) and self._senses.trace.ended_at:
+            if self._senses.trace.ended_at and not (exchange and exchange.taken and not exchange.concluded):
                 return {"decision": "block", "reason": "loopwarden has no turn open for this."}
         elif exchange and self._courier.awaited:
             if not self._courier.confirm(prompt):

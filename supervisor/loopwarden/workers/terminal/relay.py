@@ -7,15 +7,15 @@ import contextlib
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from socket import socket
 
 import anyio
-from anyio.abc import SocketStream
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
 
 from loopwarden.formats.stream import Lines, Record, number, parse_record, words
 from loopwarden.formats.tty import CLEAR_SCREEN, typed
 from loopwarden.workers.terminal.console import COLUMNS, ROWS, Console
-from loopwarden.workers.terminal.sockets import DROPPED
+from loopwarden.workers.terminal.sockets import received, send
 
 # How long the keyboard stays a person's: after Enter or an answer to a dialog, and in mid-sentence.
 AFTER_ENTER, MID_SENTENCE = 3.0, 120.0
@@ -59,33 +59,33 @@ class Relay:
         for guest in self._guests:
             try:
                 guest.screen.send_nowait(output)
-            except (anyio.WouldBlock, *DROPPED):
+            except (anyio.WouldBlock, anyio.ClosedResourceError, anyio.BrokenResourceError):
                 # A frozen client must not hold up the worker. It gets a redraw when it comes back.
                 guest.screen.close()
 
-    async def host(self, client: SocketStream) -> None:
+    async def host(self, client: socket) -> None:
         screen, backlog = anyio.create_memory_object_stream[bytes](_BACKLOG)
         guest, lines = _Guest(screen), Lines(1 << 20)
         screen.send_nowait(self._console.modes.replay() + CLEAR_SCREEN)
         self._guests.append(guest)
         try:
-            async with client, screen, backlog, anyio.create_task_group() as visit:
+            async with screen, backlog, anyio.create_task_group() as visit:
                 visit.start_soon(self._show, backlog, client, visit.cancel_scope)
-                with contextlib.suppress(*DROPPED):
-                    async for chunk in client:
-                        for line in lines.feed(chunk):
-                            await self._obey(guest, parse_record(line or b"") or {})
+                async for chunk in received(client):
+                    for line in lines.feed(chunk):
+                        await self._obey(guest, parse_record(line or b"") or {})
                 visit.cancel_scope.cancel()
         finally:
             self._guests.remove(guest)
             self._console.resize(*self._size())
 
     async def _show(
-        self, backlog: MemoryObjectReceiveStream[bytes], client: SocketStream, visit: anyio.CancelScope
+        self, backlog: MemoryObjectReceiveStream[bytes], client: socket, visit: anyio.CancelScope
     ) -> None:
-        with contextlib.suppress(*DROPPED):
-            async for output in backlog:
-                await client.send(output)
+        async for output in backlog:
+            if not await send(client, output):
+                # It has left, and its last keys may be still unread.
+                return
         visit.cancel()
 
     async def _obey(self, guest: _Guest, message: Record) -> None:

@@ -9,7 +9,6 @@ from anyio.to_thread import run_sync
 
 from loopwarden.core.events import Failure
 from loopwarden.formats.failures import classify
-from loopwarden.formats.signals import parse_reply
 from loopwarden.formats.stream import number, parse_record, table, words
 from loopwarden.formats.tty import DETACH_KEY
 from loopwarden.workers.protocol import Spec, Ties
@@ -109,6 +108,9 @@ class Session:
             delivery = await self._courier.deliver(text, lambda: exchange.boundary.urgency == "now")
             if delivery == "taken":
                 await self._await_rest(exchange)
+            elif delivery == "lost":
+                # It might yet take the prompt, and then work unsupervised.
+                self.console.kill()
             return delivery
         finally:
             self.hooks.exchange = None
@@ -121,6 +123,7 @@ class Session:
             boundary.halted = True
             await self._interrupt(exchange)
         elif not senses.ended:
+            self.hooks.exchange = None
             # The status line brings the CLI's own cost a moment after the turn.
             await senses.until(lambda: senses.transcript.priced and self._error_known(exchange), 1)
 
@@ -131,12 +134,12 @@ class Session:
         rested, boundary = self.senses.rested, exchange.boundary
         if not rested:
             return False
-        if boundary.halted or exchange.error or exchange.wish or exchange.compacted or exchange.cleared:
+        if exchange.concluded:
             return True
         if exchange.closing_text is None:
             # If a person interrupted it, what they go on to say belongs to this turn.
             return rested > _UNEXPLAINED_REST and not self.relay.typing
-        if not exchange.background or boundary.urgency or parse_reply(exchange.closing_text):
+        if not exchange.background or boundary.urgency:
             return True
         # A model that waits for a background task ends its turn, and is woken when the task is done.
         self.senses.progress()

@@ -1,6 +1,7 @@
 """A terminal worker's transcript: the usage of each message, and the conversation to rewind to."""
 
 import json
+from datetime import UTC, datetime
 from pathlib import Path
 
 from loopwarden.formats.stream import Record, parse_record, table, tables, usage_of, words
@@ -28,6 +29,7 @@ class Transcript:
         """What the UI last said to a slash command."""
         self._ties, self._meter = ties, meter
         self._tail: Tail | None = None
+        self._since = datetime.now(UTC).isoformat(timespec="milliseconds")[:23]
 
     def move_to(self, path: Path) -> None:
         if path != self.path:
@@ -41,6 +43,10 @@ class Transcript:
             if record.get("type") in _CONVERSATION:
                 self._ties.record(text)
                 self._take(record)
+
+    def resume_point(self, prompt: str) -> str:
+        """A fork gives the id of its first prompt to the older records too, so the time is needed as well."""
+        return json.dumps({"transcript": str(self.path), "prompt": prompt, "since": self._since})
 
     def _take(self, record: Record) -> None:
         if record.get("isApiErrorMessage"):
@@ -58,17 +64,13 @@ class Transcript:
             self.notice = words(record.get("content"))
 
 
-def resume_point(transcript: Path, prompt: str) -> str:
-    return json.dumps({"transcript": str(transcript), "prompt": prompt})
-
-
 def copy_before(resume: str, copy: Path) -> Path:
     """The UI ignores `--resume-session-at`, so it is given a transcript that ends before the prompt."""
     point = parse_record(resume) or {}
     with open(words(point.get("transcript")), "rb") as whole, copy.open("wb") as kept:
         for line in whole:
             record = parse_record(line) or {}
-            if record.get("promptId") == point.get("prompt"):
+            if record.get("promptId") == point["prompt"] and words(record.get("timestamp")) >= point["since"]:
                 return copy
             # Only the chain of messages: other records point past the cut, or hold cost already charged.
             if "parentUuid" in record:

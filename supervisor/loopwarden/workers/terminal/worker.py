@@ -22,8 +22,8 @@ from loopwarden.workers.terminal.console import Console
 from loopwarden.workers.terminal.hooks import Exchange
 from loopwarden.workers.terminal.senses import Senses
 from loopwarden.workers.terminal.session import Session
-from loopwarden.workers.terminal.sockets import published, take_call
-from loopwarden.workers.terminal.transcript import copy_before, resume_point
+from loopwarden.workers.terminal.sockets import listening, published, serve, take_call
+from loopwarden.workers.terminal.transcript import copy_before
 
 _UNDELIVERED = {
     "altered": Failure("other", "claude's input box changed the prompt each time, so it was not sent"),
@@ -69,8 +69,8 @@ class TerminalWorker:
         own = tempfile.TemporaryDirectory(prefix="", dir=ties.socket.parent, ignore_cleanup_errors=True)
         folder = Path(stack.enter_context(own))
         stack.enter_context(published(folder / "tty", ties.socket))
-        calls = await stack.enter_async_context(await anyio.create_unix_listener(folder / "hooks"))
-        guests = await stack.enter_async_context(await anyio.create_unix_listener(folder / "tty"))
+        calls = stack.enter_context(listening(folder / "hooks"))
+        guests = stack.enter_context(listening(folder / "tty"))
         past = await run_sync(copy_before, spec.resume, folder / "past.jsonl") if spec.resume else None
         command = launch.command(spec, folder / "hooks", folder / "debug", past)
         environment = launch.environment(spec, folder / "hooks") | ties.tag.environment
@@ -80,8 +80,8 @@ class TerminalWorker:
         senses = Senses(spec, ties, folder / "debug")
         self._session = Session(spec, ties, console, senses)
         tasks = await stack.enter_async_context(anyio.create_task_group())
-        tasks.start_soon(calls.serve, partial(take_call, self._session.answer))
-        tasks.start_soon(guests.serve, self._session.relay.host)
+        tasks.start_soon(serve, calls, partial(take_call, self._session.answer))
+        tasks.start_soon(serve, guests, self._session.relay.host)
         tasks.start_soon(senses.follow, senses.status_file)
         tasks.start_soon(senses.follow, lambda: senses.transcript.path)
         return tasks
@@ -129,10 +129,8 @@ class TerminalWorker:
 
     def _note_anchor(self, turn: Turn, exchange: Exchange) -> None:
         if turn.anchor or self._anchor is None:
-            transcript = self._session.senses.transcript.path
-            self._anchor = (
-                resume_point(transcript, exchange.prompt_id) if transcript and self._has_past else ""
-            )
+            point = self._session.senses.transcript.resume_point(exchange.prompt_id)
+            self._anchor = point if self._has_past else ""
         self._has_past = True
 
     def _exchange(self) -> Exchange | None:
