@@ -146,7 +146,7 @@ class Shell:
     async def _keep_time(self, guard: Guard) -> None:
         while True:
             with anyio.CancelScope() as self._sleep:
-                await anyio.sleep(min(self._alarm - time.time(), _GLANCE))
+                await anyio.sleep(min(max(self._alarm - time.time(), 0), _GLANCE))
             guard.revive()
             if time.time() >= self._alarm:
                 self._alarm = math.inf
