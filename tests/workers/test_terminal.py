@@ -91,10 +91,10 @@ async def test_our_keys_would_not_answer_a_dialog_and_halting_ends_the_process_i
         ends = rig.begin(worker.turn, task())
         await eventually(lambda: rig.seen(e.NeedsPerson))
         async with attached(rig) as person:
-            for keys in (courier.EDIT, courier.SUBMIT, courier.BACKSPACE):
+            for keys in (courier.EDIT, courier.BACKSPACE):
                 person.send(keys=keys.decode())
-            # The UI takes keys in order, so a dialog that reacts to this one has outlived the others.
-            await person.type("\x1b[B", until="❯ 2.")
+            # The submit key only moves the selection, which shows that all three have been taken.
+            await person.type(courier.SUBMIT.decode(), until="❯ 4. No")
         pressed.clear()
         assert not ends and len(rig.seen(e.NeedsPerson)) == 1
         worker.halt("now")

@@ -5,7 +5,6 @@ import contextlib
 import os
 import signal
 import termios
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -31,7 +30,6 @@ class Console:
         self.pid: int = self._child.pid or 0
         self.size = (ROWS, COLUMNS)
         self.modes = Modes()
-        self.pressed_at = 0.0
         self.on_output: Callable[[bytes], None] = lambda output: None
         self._fd: int = self._child.child_fd
         self._screen = pyte.Screen(COLUMNS, ROWS)
@@ -70,7 +68,7 @@ class Console:
             self._emulator.feed(output)
 
     def screen(self) -> str:
-        """For a person to read. Nothing is decided from it."""
+        """For a person to read. The worker's state is never taken from it."""
         if not self._closed:
             self._read()
         self._draw(len(self._undrawn))
@@ -81,7 +79,6 @@ class Console:
     def press(self, keys: bytes) -> None:
         if not self._closed:
             self._unsent += keys
-            self.pressed_at = time.monotonic()
             self._write()
 
     def _write(self) -> None:

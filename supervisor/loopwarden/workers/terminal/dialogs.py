@@ -17,8 +17,8 @@ NO_BOX = (
 )
 # Time for the dialog to be drawn, and for the hook that names its tool.
 _SETTLE = 0.5
-# The UI holds a dialog back for a moment after any input.
-_AFTER_KEY = 2.0
+# The UI holds a dialog back for a while after any input, and a picture taken then would not show it.
+_HELD_BACK, _LONGEST_HOLD = "Waiting for permission…", 15.0
 _FILE_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit", "Read")
 
 
@@ -41,8 +41,9 @@ class Dialogs:
         """Called again and again with what holds the worker now, if anything does."""
         if why != self._seen:
             self._seen, self._since = why, time.monotonic()
-        held_back = 0 if why == NO_BOX else self._console.pressed_at + _AFTER_KEY
-        drawn_at = max(self._since, held_back) + _SETTLE
-        if why != self.reported and (not why or time.monotonic() >= drawn_at):
+        if why == self.reported:
+            return
+        screen, waited = self._console.screen() if why else "", time.monotonic() - self._since
+        if not why or waited >= (_LONGEST_HOLD if _HELD_BACK in screen else _SETTLE):
             self.reported = why
-            self._ties.emit(NeedsPerson(why, self._ties.redact(self._console.screen()) if why else ""))
+            self._ties.emit(NeedsPerson(why, self._ties.redact(screen)))
