@@ -45,7 +45,7 @@ def test_a_stalled_worker_is_replaced_and_a_dialog_that_nobody_answers_holds_its
     world.run(code=1)
     log = world.log()
     assert "Stall: no progress" in log and world.states() == {"1": "held"}
-    assert 'add "Bash(python3 *)" to worker.allow' in log and "Do you want to proceed?" in log
+    assert 'add "Bash(python3 -c *)" to worker.allow' in log and "Do you want to proceed?" in log
     assert not list(world.scratch.glob("**/ran"))
 
 

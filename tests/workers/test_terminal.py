@@ -75,7 +75,7 @@ async def test_a_permission_dialog_stays_unanswered_through_a_send_a_compaction_
             first.start_soon(worker.turn, task())
             (asked,) = await eventually(lambda: rig.seen(e.NeedsPerson))
             first.cancel_scope.cancel()
-        assert '"Bash(python3 *)"' in asked.why and "Do you want to proceed?" in asked.screen
+        assert '"Bash(python3 -c *)"' in asked.why and "Do you want to proceed?" in asked.screen
         pressed.clear()
         for call, argument in ((worker.turn, task("1\nyes\n")), (worker.compact, "1")):
             with anyio.move_on_after(0.7) as waiting:
