@@ -26,7 +26,7 @@ PER_CONTEXT = 10
 PIECES = (
     *("\n!touch escaped", "\n/clear", "\nexit", "\n\t", "  \n", "\\\n", "\n\n", "@plan.md", "$(id)", "1\n"),
     *(
-        "[Pasted text #1]",
+        "[bracketed]",
         "naïve",
         "e\u0301",
         "日本語",

@@ -184,6 +184,15 @@ async def test_text_that_the_box_would_drop_or_obey_arrives_spelt_out(rig, world
     assert len(world.requests()) == 2 and not (world.project / "escaped").exists()
 
 
+async def test_a_joiner_survives_where_the_box_folds_a_long_prompt(rig, world):
+    world.script(lambda request: [done()])
+    # The UI cuts 500 units from the start, which here is just after the joiner.
+    turn = task("a" * 484 + "👩‍💻 [Pasted text #1] " + "word " * 3000)
+    async with rig.worker() as worker:
+        await worker.turn(turn)
+    assert world.requests()[0].prompt == turn.prompt.replace("#1", "\\#1")
+
+
 async def test_the_end_of_a_background_task_between_turns_calls_no_model(rig, world):
     world.script(lambda request: [tool("Bash", {"command": "sleep 982", "run_in_background": True}), done()])
     async with rig.worker(allow=("Bash(sleep *)",)) as worker:

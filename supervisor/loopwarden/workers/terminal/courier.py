@@ -10,7 +10,7 @@ from typing import Literal
 
 import anyio
 
-from loopwarden.formats.inputbox import same_words
+from loopwarden.formats.inputbox import harmed_by_folding, same_words
 from loopwarden.formats.redaction import Redactor
 from loopwarden.workers.terminal.console import Console
 from loopwarden.workers.terminal.relay import Relay
@@ -84,6 +84,11 @@ class Courier:
             self._console.press(BACKSPACE)
             await anyio.sleep(0.2)
             self._relay.touched = False
+        if harmed_by_folding(text):
+            # The UI folds the box only once, so a text that follows a long one stays whole.
+            if not await self._edit("filler " * len(text[::6]), withdrawn):
+                return False
+            await anyio.sleep(0.5)
         return await self._edit(text, withdrawn)
 
     async def _edit(self, text: str, withdrawn: Callable[[], bool]) -> bool:
