@@ -26,7 +26,8 @@ TABLE: dict[tuple[str, Strategy], tuple[Move, Carry]] = {
 
 # Prices as multiples of a plain input token, and how long the API keeps a cached prompt.
 _CACHE_WRITE, _CACHE_READ, _CACHE_SECONDS = 1.25, 0.1, 300
-_CALLS_PER_TASK = 10
+# From benchmarks/cost.py: a task's calls, and the share of a new context that no other has cached.
+_CALLS_PER_TASK, _UNSHARED = 10, 0.25
 
 
 @dataclass(frozen=True)
@@ -55,11 +56,17 @@ def estimate(context: Context, needed: tuple[str, ...], now: float) -> tuple[int
     """What a respawn would cost and save over the next task, in input tokens."""
     sizes = [size for path, size in context.read if path in needed]
     held = max(context.tokens - context.floor, sum(size for _, size in context.read))
-    carried = _CALLS_PER_TASK * _CACHE_READ
+    carried, rewritten = _CALLS_PER_TASK * _CACHE_READ, _CACHE_WRITE - _CACHE_READ
     # Each file is written to the cache again and then carried, and costs one more call.
     cost = sum(sizes) * (_CACHE_WRITE + carried) + len(sizes) * context.floor * _CACHE_READ
-    cold = now - context.measured_at > _CACHE_SECONDS
-    return round(cost), round(held * (carried + (_CACHE_WRITE if cold else 0)))
+    if sizes:
+        # The handshake and the new context's opening. They alone never keep a worker.
+        cost += context.tokens * _CACHE_READ + context.floor * _UNSHARED * rewritten
+    saving = held * carried
+    # Expiry must not turn a keep into a respawn, whose late handshake would rewrite the context anyway.
+    if saving >= cost and now - context.measured_at > _CACHE_SECONDS:
+        saving += held * rewritten
+    return round(cost), round(saving)
 
 
 def choose(d: Draft, worker: Worker, past: Past, task: Task) -> Choice:
