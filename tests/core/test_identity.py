@@ -61,3 +61,8 @@ def test_a_stale_buffer_is_recognised_and_an_unrelated_plan_or_a_later_repeat_is
     assert records[2].key not in assign(tasks(plan.replace("log", "sign")), records, 0)
     archived = remembered("- [ ] Update the docs\n", landed={0}, gone_at=1.0)
     assert archived[0].key not in assign(tasks(plan), records[:2] + archived, 3600)
+
+
+def test_a_stale_buffer_of_two_tasks_with_one_reworded_keeps_the_other_landed():
+    records = remembered("- [ ] Add login\n- [ ] Add lgout\n", landed={0, 1})
+    assert assign(tasks("- [ ] Add login\n- [ ] Add logout\n"), records, 0)[0] == records[0].key

@@ -15,14 +15,15 @@ from tests.support.world import create_named_file, until
 ONE = "- [ ] Task 1: Create a.txt\n"
 BASH = '[worker]\nallow = ["Bash"]\n'
 ESCAPE = 'import os; os.fork() or (os.setsid(), os.closerange(0, 3), os.execlp("sleep", "sleep", "602"))'
-STRAYS = f"nohup sleep 601 >/dev/null 2>&1 & python3 -c '{ESCAPE}'"
+STRAYS = f"env -i nohup /bin/sleep 601 >/dev/null 2>&1 & python3 -c '{ESCAPE}'"
 
 
 def sleepers(world):
     found = set()
-    for process in world.processes():
+    for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
-            found.update(process.cmdline()[1:] if process.name() == "sleep" else ())
+            ours = process.name() == "sleep" and process.cwd().startswith(f"{world.scratch}/")
+            found.update(process.cmdline()[1:] if ours else ())
     return {number for number in found if number.startswith("60")}
 
 
@@ -47,7 +48,7 @@ def test_row_13_nothing_outlives_a_killed_supervisor_and_the_next_run_is_told_of
     until(lambda: sleepers(world) == {"601", "602", "603"})
     calls = len(world.requests())
     run.send_signal(number)
-    until(lambda: not world.processes(), 5, "the promised end of every process")
+    until(lambda: not world.processes() and not sleepers(world), 5, "the promised end of every process")
     assert len(world.requests()) == calls and "[ ]" in world.read() and not world.status()["running"]
 
     # Row 19: nothing depends on the CLI's stored sessions.

@@ -149,7 +149,8 @@ def test_ctrl_c_saves_and_the_next_run_goes_on_from_the_checkpoint(world):
     run = world.spawn("run")
     gate.reached()
     worker = world.status()["workers"][0]
-    assert worker["task"] == "1" and worker["context_tokens"] > 0 and world.status()["cost_usd"] > 0
+    assert worker["task"] == "1" and world.status()["cost_usd"] > 0
+    assert worker["context_percent"] == worker["context_tokens"] // 2000 > 0
     run.send_signal(signal.SIGINT)
     assert run.wait(60) == 1 and not world.processes() and "Session saved" in world.log()
 

@@ -42,8 +42,8 @@ def _take(d: Draft, given: i.Input) -> None:
     match given:
         case i.Began():
             _begin(d, given)
-        case i.PlanRead(plan, version):
-            take_in(d, plan, version)
+        case i.PlanRead(plan, version, age):
+            take_in(d, plan, version, age)
         case i.LookedAgain():
             d.state.drained = "yes" if d.state.drained == "looking" else "no"
         case i.Finished():

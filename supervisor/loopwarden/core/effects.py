@@ -133,6 +133,7 @@ class Build:
     checks: tuple[str, ...]
     rebase: bool
     conflicts: tuple[str, ...] = ()
+    written: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

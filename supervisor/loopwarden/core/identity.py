@@ -38,7 +38,7 @@ def assign(tasks: Sequence[Task], records: Iterable[TaskRecord], now: float) -> 
     listed = {name for name, group in known.items() if any(not record.gone_at for record in group)}
     shared = len(listed & namesakes.keys())
     # One path holds unrelated plans over time, and two of them may both say "Update the docs".
-    replaced = shared * 2 <= min(len(listed), len(namesakes))
+    replaced = shared * 2 < min(len(listed), len(namesakes))
 
     keys = [""] * len(tasks)
     for name, indexes in namesakes.items():

@@ -28,6 +28,8 @@ class Began:
 class PlanRead:
     plan: Plan
     version: int
+    age: float = 0.0
+    """Seconds since the change was first seen, which were spent waiting for the file to settle."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Reconciles a newly read plan with the journal: the user owns its text, and we own the ticks."""
 
+from dataclasses import replace
 from graphlib import TopologicalSorter
 
 from loopwarden.core.effects import Tick
@@ -18,9 +19,12 @@ _PARKED = {
 }
 
 
-def take_in(d: Draft, plan: Plan, version: int, lost: frozenset[str] = frozenset()) -> None:
+def take_in(d: Draft, plan: Plan, version: int, age: float = 0.0, lost: frozenset[str] = frozenset()) -> None:
     state, before = d.state, set(d.ledger.order)
     keys = assign(plan.tasks, d.ledger.tasks.values(), d.now)
+    by_worker = next((lane.last_key for lane in state.lanes if lane.plan_touched_until > d.now - age), "")
+    if by_worker:
+        _mind_workers_edit(d, plan, keys, by_worker)
     state.plan, state.version, state.ticking = plan, version, frozenset()
     state.tasks = dict(zip(keys, plan.tasks, strict=True))
     state.keys = {task.id: key for key, task in state.tasks.items()}
@@ -28,12 +32,11 @@ def take_in(d: Draft, plan: Plan, version: int, lost: frozenset[str] = frozenset
     state.unticking = frozenset(
         key for key in state.unticking if key in state.tasks and state.tasks[key].state == "done"
     )
-    by_worker = any(lane.plan_touched_until > d.now for lane in state.lanes)
     for key, task in state.tasks.items():
         if key in lost and task.state != "done":
             d.log("GIT", f"{task.id} is open in the plan and git no longer has its commit, so it runs again.")
             d.move(key, "queued")
-        _reconcile(d, key, task, by_worker)
+        _reconcile(d, key, task, bool(by_worker))
     removed = [key for key in d.ledger.order if key not in state.tasks]
     for key in removed:
         d.add(TaskDelisted(key))
@@ -47,9 +50,23 @@ def take_in(d: Draft, plan: Plan, version: int, lost: frozenset[str] = frozenset
                 "PLAN", f"The plan changed: {added} added, {len(removed)} removed, {len(keys)} tasks in all."
             )
     for lane in state.lanes:
-        lane.task = state.tasks.get(lane.key, lane.task)
+        # A running task keeps the text and the checks that it began with: an edit restarts it.
+        if lane.task and lane.key in state.tasks:
+            lane.task = replace(lane.task, id=state.tasks[lane.key].id)
     d.reschedule = True
     write_ticks(d, list(state.tasks))
+
+
+def _mind_workers_edit(d: Draft, plan: Plan, keys: list[str], culprit: str) -> None:
+    """The plan's text is the user's, so we do not put it back. But no check is lost to a worker's edit."""
+    state, digests = d.state, {key: task.digest for key, task in zip(keys, plan.tasks, strict=True)}
+    altered = [task.id for key, task in state.tasks.items() if digests.get(key) != task.digest]
+    dropped = tuple(check for check in state.plan.checks if check not in plan.checks)
+    state.kept_checks += dropped
+    if altered or dropped:
+        text = f"its worker edited your plan, and changed or removed {', '.join([*altered, *dropped][:10])}"
+        d.flag(culprit, text)
+        d.log("PLAN", f"Warning: {d.record(culprit).id}: {text}.")
 
 
 def _by_need(d: Draft) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from loopwarden.core import budget
 from loopwarden.core.budget import span
 from loopwarden.core.effects import Broke, Cancel, Halt
 from loopwarden.core.events import TurnEnd
+from loopwarden.core.facts import ContextActed
 from loopwarden.core.inputs import Finished
 from loopwarden.core.intake import settle
 from loopwarden.core.state import Draft, Lane, Step
@@ -103,6 +104,8 @@ def _wind_up(d: Draft, lane: Lane) -> None:
             _abort(d, lane, gently=wanted == "stop")
     elif wanted == "ending":
         lane.winding_up, lane.agenda = "ending", (Retire(), PutAway())
+        if lane.worker:
+            d.add(ContextActed(lane.number, lane.key, "clear"))
     else:
         worker, stuck = lane.worker, d.ledger.wait or d.state.over_budget
         unsaved = worker and worker.context.busy and not worker.dialog and lane.prepared

@@ -141,6 +141,8 @@ def _tool_ended(d: Draft, lane: Lane, worker: Worker, ended: e.ToolEnded) -> Non
     context.busy = context.busy or worker.state == "working"
     if ".checkpoints/" in call.detail:
         return
+    if call.name in _EDITING and call.path not in lane.written:
+        lane.written = (*lane.written, call.path)[-_FILES_REMEMBERED:]
     if call.name == "Read" and ended.size:
         context.read = tuple((dict(context.read) | {call.path: ended.size // 4}).items())[-_FILES_REMEMBERED:]
     context.unsaved_work += 2 if call.name in _EDITING else call.name == "Bash"

@@ -108,6 +108,8 @@ class Lane:
     """The tree that passed, and the checks that it passed."""
     reviewed: bool = False
     conflicts: tuple[str, ...] = ()
+    written: tuple[str, ...] = ()
+    """Files that the task wrote with an editing tool."""
     past: Past | None = None
     early_ticket: int = 0
     early_for: str = ""
@@ -161,6 +163,8 @@ class State:
     unticking: frozenset[str] = frozenset()
     ready: tuple[str, ...] = ()
     """The first few tasks that could start."""
+    kept_checks: tuple[str, ...] = ()
+    """Those that a worker took out of the plan."""
     queued: int = 0
     baseline_known: bool = False
     worked: bool = False
@@ -239,7 +243,9 @@ class Draft:
 
     def checks(self, task: Task | None) -> tuple[str, ...]:
         own = task.checks if task else ()
-        return tuple(dict.fromkeys(self.settings.checks + self.state.plan.checks + own))
+        return tuple(
+            dict.fromkeys(self.settings.checks + self.state.plan.checks + self.state.kept_checks + own)
+        )
 
     def window(self, worker: Worker) -> int:
         return min(filter(None, (worker.window, self.settings.context.window)), default=0)

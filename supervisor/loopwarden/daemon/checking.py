@@ -41,5 +41,5 @@ def _tidy(bench: Bench, keep_changes: bool) -> list[str]:
         tree.git("clean", "--quiet", "-fd")
     elif litter:
         # In the user's own folder we delete nothing that might be theirs.
-        tree.exclude(litter)
+        tree.exclusions.add_litter(litter)
     return tree.modified() if keep_changes else bench.undo_tracked_changes()

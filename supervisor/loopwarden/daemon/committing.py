@@ -1,6 +1,7 @@
 """Builds a task's commit and lands it. Plumbing skips hooks and signing, so both are honoured here."""
 
 import os
+from dataclasses import replace
 
 from anyio.to_thread import run_sync
 
@@ -43,10 +44,17 @@ def _gather(
 ) -> tuple[str, str, dict[str, str], tuple[str, ...], tuple[str, ...]]:
     """Stage the work on the newest base: that base, the tree, its changes, what moved, what conflicts."""
     tree = bench.tree
+    if tree.strayed():
+        raise Unstageable(f"The checkout has left the branch {bench.space.branch}. Switch back to it.")
     base = tree.true_base(order.base)
     tree.fold(base)
     tip = bench.space.tip()
     files, changes = tree.capture(base, stage=True)
+    if nested := tree.nested_repositories(path for path, status in changes.items() if status == "A"):
+        tree.git("rm", "--cached", "--force", "--quiet", "--", *nested)
+        raise Unstageable(
+            f"{nested[0]} is a repository of its own, so its files cannot land. Remove {nested[0]}/.git."
+        )
     if tip == base or not order.rebase or bench.space.kind != "worktree":
         return base, files, changes, (), ()
     moved = bench.local(list(tree.git.changes(base, tip)))
@@ -110,6 +118,10 @@ def _describe(
     diff = tree.git.diff(base, files, 0, DIFF_BYTES)
     paths = bench.local(list(changes))
     flags = scrutinise(dict(zip(paths, changes.values(), strict=True)), diff, order.checks)
+    if left_out := _left_out(bench, order.written, paths):
+        flags += (
+            f"it wrote {', '.join(left_out[:5])}, which git ignores: the checks saw that, and the commit lacks it",
+        )
     if bench.redact(diff) != diff:
         flags += ("its diff holds a key or token from the environment; look before you push",)
     sizes = tuple(
@@ -117,6 +129,19 @@ def _describe(
     )
     commit = tree.commit(files, base, message, sign=True)
     return fx.Built(base, commit, files, paths, sizes, defined_symbols(diff), flags, moved)
+
+
+def _left_out(bench: Bench, written: tuple[str, ...], landing: tuple[str, ...]) -> list[str]:
+    folder = bench.tree.folder
+    inside = [
+        path
+        for path in written
+        if path not in landing and not os.path.isabs(path) and (folder / path).exists()
+    ]
+    if not inside:
+        return []
+    found = replace(bench.tree.git, folder=folder).ignoring(inside)
+    return [path for path in found if not path.startswith(".checkpoints/")]
 
 
 async def land(bench: Bench, order: fx.Land) -> fx.Landed:

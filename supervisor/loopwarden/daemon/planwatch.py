@@ -42,6 +42,7 @@ class PlanWatch:
             await anyio.sleep(0.2)
 
     async def _reread(self, ours: bytes | None = None) -> None:
+        seen_at = anyio.current_time()
         try:
             data = await self._settled(ours)
             plan = await anyio.to_thread.run_sync(self._parse, data) if data != self._data else None
@@ -55,7 +56,7 @@ class PlanWatch:
             self._submit(Told("PLAN", "The plan can be read again."))
         if plan or recovered:
             self._data, self._version = data, self._version + 1
-            self._submit(PlanRead(plan or self._parse(data), self._version))
+            self._submit(PlanRead(plan or self._parse(data), self._version, anyio.current_time() - seen_at))
 
     def _parse(self, data: bytes) -> Plan:
         return parse_plan(data, shown(self._path), allow_empty=True)

@@ -43,7 +43,7 @@ async def furnish(bench: Bench) -> list[str]:
         outcome = await bench.execute(shell(command))
         if not outcome.ok:
             raise SetupFailed(bench, command, outcome)
-    await run_sync(lambda: tree.exclude(set(tree.untracked()) - before))
+    await run_sync(lambda: tree.exclusions.add_litter(set(tree.untracked()) - before))
     bench.checkpoints.prepare_folder()
     mark.write_text(_stamp(bench))
     missing = [name for name in copied if not any(bench.space.run.project.glob(name))]
@@ -61,8 +61,10 @@ async def prepare(bench: Bench, order: fx.Prepare, syncing: anyio.Lock) -> fx.Pr
     if not base:
         return fx.Prepared(obstacle=notes[0])
     conflicts: list[str] = []
-    # Interrupted work may have broken a manifest; its checks run the set-up, and say so to the worker.
-    if not resuming:
+    if resuming:
+        # No set-up here: the work may have broken a manifest, which its checks will tell the worker.
+        conflicts = await run_sync(lambda: tree.marked(tree.capture(base)[1]))
+    else:
         if set_up := await furnish(bench):
             notes += set_up
             await run_sync(bench.undo_tracked_changes)
@@ -92,6 +94,10 @@ def _start_clean(bench: Bench) -> tuple[str, list[str]]:
     """The commit that a new task starts from; or none, and why."""
     space, tree = bench.space, bench.tree
     tip = space.tip()
+    if tree.strayed():
+        return "", [f"your checkout has left {space.branch}. Switch back to it"]
+    if space.kind != "worktree":
+        tree.exclusions.keep_ignoring(tree.ignored())
     if space.kind == "plain" or (space.unborn and not tip):
         files, _ = tree.capture(tip, stage=True)
         tip = tree.commit(files, tip, "Add the files that were here before the first task\n", sign=True)

@@ -1,14 +1,17 @@
 """What a run finds when it starts: leftover processes, and what git says of the journal's commits."""
 
+import contextlib
+from pathlib import Path
+
 from loopwarden.core.errors import BadInput
 from loopwarden.core.facts import RunStarted
 from loopwarden.core.inputs import Began
 from loopwarden.core.ledger import Ledger
 from loopwarden.core.task import ACTIVE
 from loopwarden.daemon.setup import Setup
-from loopwarden.host.git import Git
+from loopwarden.host.git import Git, GitError
 from loopwarden.host.lanetree import LaneTree
-from loopwarden.host.places import shown
+from loopwarden.host.places import shown, write_private
 from loopwarden.host.processes import Tag, sweep
 from loopwarden.host.workspace import Workspace, survey
 
@@ -25,16 +28,39 @@ def find_workspace(setup: Setup, ledger: Ledger, git: Git) -> Workspace:
         space.notes.append(
             f"The last run (pid {ledger.run.pid}) did not stop cleanly.{ended} Reconciling plan, git and journal."
         )
-    if space.kind == "in-place" and not space.unborn and not interrupted:
-        tree = LaneTree(space, 1, setup.settings.git.copied)
-        tree.open()
-        if dirty := list(tree.capture(space.git.commit_of("HEAD"))[1]):
-            names = ", ".join(dirty[:5]) + (f" and {len(dirty) - 5} more" if len(dirty) > 5 else "")
-            raise BadInput(
-                f"--in-place needs a clean checkout, and there are uncommitted changes: {names}",
-                "Commit or stash them, or drop --in-place.",
-            )
+    if space.kind == "in-place" and not space.unborn:
+        _refuse_strange_changes(setup, space, interrupted=interrupted, crashed=not ledger.ended)
     return space
+
+
+def _checkout(setup: Setup, space: Workspace) -> tuple[Path, str, list[str]]:
+    """Where a stop records the checkout's tree, that tree now, and its uncommitted files."""
+    tree = LaneTree(space, 1, setup.settings.git.copied)
+    tree.open()
+    files, changes = tree.capture(space.git.commit_of("HEAD"))
+    return tree.scratch / "stopped-at", files, list(changes)
+
+
+def note_stop(setup: Setup, space: Workspace) -> None:
+    """So that the next run can tell an interrupted task's changes from what the user does meanwhile."""
+    if space.kind == "in-place":
+        with contextlib.suppress(GitError, OSError):
+            record, files, _ = _checkout(setup, space)
+            write_private(record, files)
+
+
+def _refuse_strange_changes(setup: Setup, space: Workspace, *, interrupted: bool, crashed: bool) -> None:
+    record, files, dirty = _checkout(setup, space)
+    if not dirty or (interrupted and (crashed or not record.exists() or record.read_text() == files)):
+        return
+    names = ", ".join(dirty[:5]) + (f" and {len(dirty) - 5} more" if len(dirty) > 5 else "")
+    if interrupted:
+        problem = (
+            f"a task was interrupted in place, and the checkout has changed since; uncommitted now: {names}"
+        )
+        raise BadInput(problem, "Commit or stash them, and the task goes on from there.")
+    problem = f"--in-place needs a clean checkout, and there are uncommitted changes: {names}"
+    raise BadInput(problem, "Commit or stash them, or drop --in-place.")
 
 
 def beginning(setup: Setup, ledger: Ledger, space: Workspace, pid: int, tag: Tag) -> Began:

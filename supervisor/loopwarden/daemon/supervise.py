@@ -13,7 +13,7 @@ from loopwarden.core.inputs import Began, Commanded
 from loopwarden.core.settings import Settings
 from loopwarden.core.state import State
 from loopwarden.daemon.loop import Loop
-from loopwarden.daemon.recovery import beginning, find_workspace
+from loopwarden.daemon.recovery import beginning, find_workspace, note_stop
 from loopwarden.daemon.server import socket_folder
 from loopwarden.daemon.setup import Setup, check_claude
 from loopwarden.daemon.shell import Shell
@@ -59,6 +59,7 @@ def supervise(setup: Setup, echo: Callable[[str], None], on_ready: Callable[[], 
             State(settings, ledger, setup.options.watch), journal, RotatingFile(run.log), setup.redact, echo
         )
         code = anyio.run(_serve, loop, setup, space, tag, sockets, began, guard, on_ready)
+        note_stop(setup, space)
     if isinstance(loop.failure, JournalBroken | OSError):
         remedy = "The workers were stopped and landed work is safe. Free some space, and run again."
         raise RunBroke(f"{loop.failure}. {remedy}")

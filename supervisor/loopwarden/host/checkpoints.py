@@ -19,10 +19,10 @@ _NAME = "current-task.md"
 _REGISTRY = threading.Lock()
 
 
-def _dated(folder: Path, stem: str) -> Path:
+def _dated(folder: Path, stem: str, *, prune: bool = True) -> Path:
     """A new name in the folder, after room is made for it."""
     older = sorted(folder.glob(f"{stem}-[0-9]*-[0-9]*.md"))
-    for path in older[:-KEPT_FILES]:
+    for path in older[:-KEPT_FILES] if prune else ():
         path.unlink()
     name = f"{stem}-{datetime.now():%Y%m%d-%H%M%S}"
     paths = (folder / f"{name}{f'-{count}' * (count > 1)}.md" for count in range(1, len(older) + 2))
@@ -108,15 +108,23 @@ class Checkpoints:
             return self._enter(folder)
 
     def _enter(self, folder: Path) -> str:
-        path, registry = _dated(folder, "session"), folder / "registry.md"
+        # The project's own folder may hold the user's files, so there we only ever add.
+        ours = folder.parent == self._run.path
+        path, registry = _dated(folder, "session", prune=ours), folder / "registry.md"
         for target in (path, folder / "session-current.md"):
             write_private(target, self._redact(self._good))
-        rows = registry.read_text(encoding="utf-8").splitlines()[2:] if registry.exists() else []
         title = self._redact(self._title).replace("|", "/")[:100]
-        rows.append(f"| {datetime.now().isoformat(timespec='seconds')} | {path.name} | {title} |")
-        write_private(
-            registry, "\n".join(["| Saved | Checkpoint | Task |", "|---|---|---|", *rows[-KEPT_FILES:], ""])
-        )
+        row = f"| {datetime.now().isoformat(timespec='seconds')} | {path.name} | {title} |\n"
+        if ours and registry.exists():
+            row = (
+                "".join(registry.read_text(encoding="utf-8").splitlines(keepends=True)[2:][-KEPT_FILES:])
+                + row
+            )
+        if ours or not registry.exists():
+            write_private(registry, f"| Saved | Checkpoint | Task |\n|---|---|---|\n{row}")
+        else:
+            with registry.open("a", encoding="utf-8") as file:
+                file.write(row)
         return path.name
 
     def archive(self) -> str:

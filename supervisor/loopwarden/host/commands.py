@@ -2,7 +2,9 @@
 
 import contextlib
 import math
+import os
 import shutil
+import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -70,6 +72,7 @@ async def run_command(
         )
     except (OSError, ValueError) as error:
         return Outcome(127, f"cannot run {arguments[0]}: {error}")
+    tag.brand(process.pid)
     try:
         async with anyio.create_task_group() as reading:
             reading.start_soon(_collect, process, ends)
@@ -83,8 +86,9 @@ async def run_command(
             reading.cancel_scope.deadline = anyio.current_time() + 1
     finally:
         with anyio.CancelScope(shield=True):
-            with contextlib.suppress(ProcessLookupError):
-                process.kill()
+            # The whole group, for a child that was forked before the brand and dropped its environment.
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
             await process.aclose()
     return Outcome(code, ends.text())
 

@@ -82,6 +82,11 @@ class Git:
         """The entries of a listing made with -z."""
         return [name for name in self(*arguments).split("\0") if name]
 
+    def ignoring(self, paths: list[str]) -> list[str]:
+        """Those of the files that are untracked and ignored."""
+        listing = self.attempt("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", *paths)
+        return [name for name in os.fsdecode(listing.stdout).split("\0") if name]
+
     def commit_of(self, revision: str) -> str:
         return self.maybe("rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}")
 

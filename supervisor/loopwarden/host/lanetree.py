@@ -4,26 +4,19 @@ import os
 import re
 import shlex
 import shutil
+import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from loopwarden.host.exclusions import Exclusions
 from loopwarden.host.git import GitError
-from loopwarden.host.places import private_folder, slug, write_private
+from loopwarden.host.places import slug
 from loopwarden.host.workspace import Workspace
 
 # What a worker's own commits say in the reflog, which tells them from a person's.
 WORKER_ACTION = "loopwarden-worker"
-_CACHES = (
-    "__pycache__/",
-    ".pytest_cache/",
-    ".mypy_cache/",
-    ".ruff_cache/",
-    "node_modules/",
-    ".venv/",
-    ".DS_Store",
-)
-_MARKER = re.compile(rb"^(<{7}|>{7}) ", re.MULTILINE)
+_MARKER = re.compile(rb"^(<{7} HEAD|>{7} [0-9a-f]{7})", re.MULTILINE)
 
 
 class LaneTree:
@@ -32,12 +25,10 @@ class LaneTree:
         self.top = space.run.lane(number) if self._own else space.git.folder
         self.folder = self.top / space.relative(space.run.project)
         self.scratch = space.run.path / "lanes" / f"{number}-files"
-        self.git = replace(space.git, folder=self.top)
-        self.git = replace(
-            self.git, options=(*self.git.options, f"core.excludesFile={self.scratch / 'exclude'}")
-        )
+        self.exclusions = Exclusions(space, self.scratch)
+        options = (*space.git.options, f"core.excludesFile={self.exclusions.path}")
+        self.git = replace(space.git, folder=self.top, options=options)
         self._copied = copied
-        self._protected: tuple[str, ...] = ()
         self._index = Path()
 
     @property
@@ -48,9 +39,7 @@ class LaneTree:
         """Returns whether the lane had to be made anew."""
         project = self.space.run.project
         sessions = [project / ".kiro/sessions"] * (not self._own)
-        guarded = (self.space.run.plan, project / ".checkpoints", *sessions, *self.copies())
-        self._protected = tuple(filter(None, map(self.space.relative, guarded)))
-        self.exclude()
+        self.exclusions.protect((self.space.run.plan, project / ".checkpoints", *sessions, *self.copies()))
         made = self._own and not (self.exists and self.git.commit_of("HEAD"))
         if made:
             self.remove()
@@ -76,23 +65,24 @@ class LaneTree:
         project = self.space.run.project
         return [path for pattern in self._copied for path in sorted(project.glob(pattern))]
 
-    def exclude(self, litter: Iterable[str] = ()) -> None:
-        """Keep caches, and what set-up or checks left behind, out of every commit."""
-        listed = private_folder(self.scratch) / "litter"
-        with listed.open("a", errors="surrogateescape") as file:
-            file.writelines(f"/{_literal(path)}\n" for path in litter)
-        users = self.space.git.maybe("config", "--path", "core.excludesFile")
-        default = Path(self.git.environment.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
-        parts = [
-            path.read_text(errors="replace") for path in (Path(users or default), listed) if path.is_file()
-        ]
-        # A first commit has had no chance to get a .gitignore.
-        secrets = [".env", ".env.*", "!.env.example"] * self.space.unborn
-        ours = [*_CACHES, *secrets, *(f"/{_literal(path)}" for path in self._protected)]
-        write_private(self.scratch / "exclude", "\n".join([*ours, *parts]))
+    def ignored(self) -> list[str]:
+        """What the repository's own rules ignore."""
+        return self.space.git.names(
+            "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"
+        )
 
-    def _guarded(self, path: str) -> bool:
-        return any(path == name or path.startswith(f"{name}/") for name in self._protected)
+    def nested_repositories(self, paths: Iterable[str]) -> list[str]:
+        """Git would commit only a pointer to these, and none of their files."""
+        nested = [path for path in paths if os.path.lexists(self.top / path / ".git")]
+        declared = nested and self.git.maybe("config", "--file", ".gitmodules", "--get-regexp", r"\.path$")
+        return [path for path in nested if f".path {path}\n" not in f"{declared}\n"]
+
+    def _dissolve_nested(self, base: str) -> None:
+        """Before a reset: move their histories aside, so that the snapshot holds their files."""
+        staged = [path for path, status in self.capture(base)[1].items() if status == "A"]
+        for path in self.nested_repositories({*staged, *(name.rstrip("/") for name in self.untracked())}):
+            shutil.move(self.top / path / ".git", tempfile.mkdtemp(prefix=f"{slug(path)}-", dir=self.scratch))
+            self.git.succeeds("rm", "--cached", "--force", "--quiet", "--", path)
 
     def untracked(self) -> list[str]:
         return self.git.names(
@@ -101,7 +91,9 @@ class LaneTree:
 
     def modified(self) -> list[str]:
         """Tracked files that differ from the index."""
-        return [path for path in self.git.names("diff", "-z", "--name-only") if not self._guarded(path)]
+        return [
+            path for path in self.git.names("diff", "-z", "--name-only") if not self.exclusions.protects(path)
+        ]
 
     def capture(self, base: str, *, stage: bool = False) -> tuple[str, dict[str, str]]:
         """The files as a tree, and how it differs from `base`. Only `stage` touches the lane's own index."""
@@ -116,11 +108,11 @@ class LaneTree:
         added = git.attempt("add", "--all", "--ignore-errors")
         if added.returncode > 1 or (added.returncode and stage):
             raise (GitError if added.returncode > 1 else Unstageable)(
-                os.fsdecode(added.stderr).strip()[:1000]
+                os.fsdecode(added.stderr).strip()[:1000] or "git add failed"
             )
         tree = git("write-tree")
         changes = git.changes(base, tree) if base else {}
-        if guarded := [path for path in changes if self._guarded(path)]:
+        if guarded := [path for path in changes if self.exclusions.protects(path)]:
             git(
                 "reset",
                 "--quiet",
@@ -157,7 +149,12 @@ class LaneTree:
             self.folder.mkdir(parents=True, exist_ok=True)
         else:
             self.restore(
-                commit, [p for p in self.git.changes(commit, self.git("write-tree")) if not self._guarded(p)]
+                commit,
+                [
+                    p
+                    for p in self.git.changes(commit, self.git("write-tree"))
+                    if not self.exclusions.protects(p)
+                ],
             )
             self.git("reset", "--quiet")
 
@@ -170,14 +167,30 @@ class LaneTree:
 
     def true_base(self, base: str) -> str:
         """In the user's own checkout, a commit that a person made meanwhile stays theirs."""
-        entries = [] if self._own else self.git.maybe("reflog", "-n", "200", "--format=%H %gs").split("\n")
+        # The branch's reflog and not HEAD's, so that switching branches never makes us rewind one.
+        branch = "" if self._own else self.git.maybe("symbolic-ref", "--quiet", "HEAD") or "HEAD"
+        entries = (
+            self.git.maybe("reflog", "-n", "200", "--format=%H %gs", branch).split("\n") if branch else []
+        )
+        if branch and not entries[0]:
+            return self.git.commit_of("HEAD") if self.space.kind == "in-place" else base
         for commit, _, action in (entry.partition(" ") for entry in entries if entry):
             if commit == base or not action.startswith(WORKER_ACTION):
                 return commit
         return base
 
-    def shelve(self, base: str, name: str, label: str) -> str:
-        """Keep the changes since `base` on a new ref, and name it."""
+    def strayed(self) -> bool:
+        """The user's checkout is no longer on the branch that the run commits to."""
+        in_place = self.space.kind == "in-place"
+        return (
+            in_place
+            and (self.git.maybe("symbolic-ref", "--short", "--quiet", "HEAD") or "HEAD") != self.space.branch
+        )
+
+    def shelve(self, base: str, name: str, label: str, *, final: bool = False) -> str:
+        """Keep the changes since `base` on a new ref, and name it. `final` says that a reset follows."""
+        if final and self._own:
+            self._dissolve_nested(base)
         tree, changes = self.capture(base)
         stem = f"{self.space.shelves}/{slug(name)}/{label}"
         listing = self.git("for-each-ref", "--format=%(refname) %(tree) %(parent)", f"{stem}-*")
@@ -267,7 +280,3 @@ class LaneTree:
 
 class Unstageable(GitError):
     """Some file cannot go into a commit, which the worker can mend."""
-
-
-def _literal(path: str) -> str:
-    return re.sub(r"([*?\[\\ ])", r"\\\1", path).replace("\n", "?")

@@ -56,4 +56,5 @@ def locked(run: RunFolder) -> Iterator[None]:
             raise BadInput(
                 problem, "See `loopwarden status`, or end it with `loopwarden stop`.", file=shown(run.plan)
             )
+        announce(run, last_holder(run).sockets)
         yield

@@ -1,14 +1,20 @@
 """Finding and ending the processes that we started, by the tag in their environment and never by name."""
 
 import contextlib
+import hashlib
 import os
+import resource
 import secrets
+import sys
 import time
+import zlib
 from dataclasses import dataclass
+from functools import cached_property
 
 import psutil
 
 _ROUNDS = 20
+_RLIMIT_LOCKS, _CHILD_BITS = 10, 24
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,30 @@ class Tag:
     def environment(self) -> dict[str, str]:
         return {self.variable: self.child or "run"}
 
+    @cached_property
+    def _number(self) -> int:
+        """The run in the high bits, and the child in the low ones."""
+        return (
+            (1 << 61)
+            | int(hashlib.sha256(self.run.encode()).hexdigest()[:9], 16) << _CHILD_BITS
+            | zlib.crc32(self.child.encode()) % (1 << _CHILD_BITS)
+        )
+
+    def brand(self, pid: int) -> None:
+        """A second mark, on Linux: `env -i` drops the variable, and a server that sets its title overwrites it.
+
+        It is a huge value for a resource limit that the kernel no longer uses and that children inherit.
+        """
+        if sys.platform == "linux":
+            with contextlib.suppress(OSError, ValueError):
+                resource.prlimit(pid, _RLIMIT_LOCKS, (self._number, resource.prlimit(pid, _RLIMIT_LOCKS)[1]))
+
+    def branded(self, pid: int) -> bool:
+        if sys.platform != "linux":
+            return False
+        found, ignored = resource.prlimit(pid, _RLIMIT_LOCKS)[0], 0 if self.child else _CHILD_BITS
+        return found >> ignored == self._number >> ignored
+
 
 def _may_carry(pid: int, tag: Tag) -> bool:
     """A sweep precedes every commit, so most processes are ruled out by one read."""
@@ -47,10 +77,15 @@ def _may_carry(pid: int, tag: Tag) -> bool:
 
 def tagged(tag: Tag) -> set[psutil.Process]:
     """The live processes that carry the tag."""
-    found = set()
+    found: set[psutil.Process] = set()
     for pid in psutil.pids():
         with contextlib.suppress(psutil.Error, OSError):
-            if pid != os.getpid() and _may_carry(pid, tag):
+            if pid == os.getpid():
+                continue
+            if tag.branded(pid):
+                # A zombie keeps its limits, and is past ending.
+                found.update(filter(_alive, [psutil.Process(pid)]))
+            elif _may_carry(pid, tag):
                 value = (process := psutil.Process(pid)).environ().get(tag.variable)
                 if value is not None and tag.child in ("", value):
                     found.add(process)

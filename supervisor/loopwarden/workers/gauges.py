@@ -43,7 +43,7 @@ class Gauges:
         self._moved = anyio.CancelScope()
 
     async def refresh(self, payload: Record) -> None:
-        """At a tool boundary of the main thread, while the CLI waits for our answer."""
+        """Before a worker's first tool and after each batch, while the CLI waits for our answer."""
         if payload.get("agent_id") or (self._window and payload.get("hook_event_name") != "PostToolBatch"):
             return
         fallback = "the window is taken from the model's, at most 400,000 tokens"

@@ -67,6 +67,7 @@ class HeadlessWorker:
             self._launched.set()
             task_status.started(Failure("missing", f"cannot run {spec.command[0]}: {error.strerror}"))
             return
+        self._ties.tag.brand(process.pid)
         self._channel = Channel(process, self._ties, self._receive)
         self._gauges = Gauges(self._channel, self._ties, self._meter, spec.environment)
         self._launched.set()
@@ -134,6 +135,7 @@ class HeadlessWorker:
             self._gauges.transcript_is(Path(path))
         answer: Record = {}
         if event == "PreToolUse":
+            await self._gauges.refresh(payload)
             answer = boundary.before_tool(payload)
         elif event in AFTER_TOOL:
             self._meter.grew(boundary.tool_ended(payload))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from loopwarden.core.budget import overrun
 from loopwarden.core.effects import (
     Action,
     Build,
@@ -62,7 +63,15 @@ class Candidate(Step[Built]):
         assert lane.task and record.claim
         if self.rebase:
             d.state.landing_lane = lane.number
-        return Build(lane.task, record.claim, record.base, d.checks(lane.task), self.rebase, lane.conflicts)
+        return Build(
+            lane.task,
+            record.claim,
+            record.base,
+            d.checks(lane.task),
+            self.rebase,
+            lane.conflicts,
+            lane.written,
+        )
 
     def end(self, d: Draft, lane: Lane, result: Built) -> None:
         record, marked = d.record(lane.key), lane.conflicts
@@ -85,7 +94,13 @@ class Candidate(Step[Built]):
             d.log("GIT", f"{lane.id} conflicts with newer work in {names}. It goes back to the worker.", lane)
             send_back(d, lane, "conflict", bullets(result.conflicts))
         elif result.refusal:
-            fail_attempt(d, lane, "a commit hook refused the commit", "hook-refused", result.refusal)
+            fail_attempt(
+                d,
+                lane,
+                f"the commit was refused ({result.refusal.splitlines()[0].rstrip(':.')})",
+                "hook-refused",
+                result.refusal,
+            )
         elif not result.files and not (record.claim and record.claim.no_change):
             fail_attempt(
                 d, lane, "it claimed completion, but nothing changed and it gave no reason", "no-change"
@@ -140,6 +155,9 @@ class ReviewGate(Step[TurnEnd]):
         failure = result.failure
         if failure and (failure.kind in ("limit", "overload") or failure.kind in REMEDIES):
             wait(d, failure)
+            lane.push(self)
+        elif result.halted and (not lane.halted_for or overrun(d, lane)):
+            # A budget of ours cut it short, which is no round of the reviewer's.
             lane.push(self)
         elif isinstance(result.reply, Approved) and not failure:
             d.log("REVIEW", f"The reviewer approved {lane.id}.", lane)

@@ -99,7 +99,11 @@ class PutAway(Step[Shelved]):
         assert record.ending
         if record.base:
             label = "withdrawn" if record.ending.state in ("queued", "done") else record.ending.state
-            return Shelve(lane.key, label, record.base, reset=True)
+            # In the user's own folder, changes that an earlier run left may be mixed with theirs by now.
+            ours = lane.prepared or (d.ledger.run is not None and d.ledger.run.workspace == "worktree")
+            return Shelve(
+                lane.key, label, record.base, reset=ours or record.ending.cause in ("limit", "worker")
+            )
         self.end(d, lane, Shelved())
         return None
 

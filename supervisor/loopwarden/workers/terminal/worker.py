@@ -75,6 +75,7 @@ class TerminalWorker:
         command = launch.command(spec, folder / "hooks", folder / "debug", past)
         environment = launch.environment(spec, folder / "hooks") | ties.tag.environment
         console = await run_sync(Console, command, spec.folder, environment)
+        ties.tag.brand(console.pid)
         stack.push_async_callback(self._bury, console)
         console.drain()
         senses = Senses(spec, ties, folder / "debug")

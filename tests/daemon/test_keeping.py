@@ -1,0 +1,100 @@
+"""Ways in which a person's files, or a worker's, could be lost or land unnoticed."""
+
+import re
+
+from loopwarden.rehearsal.messages import bash, done, say, write
+from tests.support.world import create_named_file, until
+
+ONE = "- [ ] Task 1: Create a.txt\n"
+BASH = '[worker]\nallow = ["Bash"]\n[limits]\nattempts = 1\n'
+BLOCKED = say("<<<TASK-BLOCKED>>>\nI cannot go on.")
+
+
+def test_a_nested_repository_does_not_land_as_a_pointer_and_its_files_are_kept(world):
+    scaffold = "git init -q app; echo code > app/main.py; git -C app add .; git -C app commit -qm first"
+    world.repository(ONE, BASH)
+    world.script(lambda request: [bash(scaffold), done()])
+    out = world.run(code=1).stdout
+    assert "Remove app/.git" in out and world.landed() == []
+    assert world.git("show", re.search(r"refs/\S+/failed-1", out)[0] + ":app/main.py") == "code"
+
+
+def test_a_file_that_the_worker_wrote_and_git_ignores_is_flagged(world):
+    world.repository(ONE, **{".gitignore": "lib/\n"})
+    world.script(lambda request: [write(f"{request.folder}/lib/util.py", "x"), *create_named_file(request)])
+    assert "it wrote lib/util.py, which git ignores" in world.run().stdout
+
+
+def test_in_place_a_workers_branch_switch_rewinds_no_branch(world):
+    world.repository(ONE, BASH)
+    world.git("checkout", "--quiet", "-b", "feature")
+    world.write("mine.md", "mine")
+    world.commit("My feature")
+    world.git("checkout", "--quiet", "main")
+    world.script(lambda request: [bash("git checkout -q feature; touch a.txt"), done()])
+    assert "has left the branch main" in world.run("--in-place", code=1).stdout
+    assert world.git("log", "--format=%s", "feature").splitlines() == ["My feature", "Start"]
+
+
+def test_in_place_ignored_files_survive_a_worker_that_empties_gitignore(world):
+    world.repository(ONE, BASH, **{".gitignore": ".env\ndata/\n", ".env": "A=1", "data/db": "rows"})
+    world.script(lambda request: [bash(": > .gitignore"), BLOCKED])
+    shelf = re.search(r"refs/\S+/held-1", world.run("--in-place", code=1).stdout)[0]
+    assert (world.read(".env"), world.read("data/db")) == ("A=1", "rows")
+    assert world.git("diff", "--name-only", "HEAD", shelf) == ".gitignore"
+
+
+def test_in_place_edits_made_after_a_stop_are_not_taken_for_the_tasks(world):
+    gate = world.gate()
+    world.repository(ONE, BASH)
+    world.script(lambda request: [bash(f"touch half.txt; {gate.command}")])
+    run = world.spawn("run", "--in-place")
+    gate.reached()
+    world.cli("stop", "--now", code=0)
+    assert run.wait(60) == 1
+    world.write("mine.md", "mine")
+    assert "has changed since" in world.run(code=2).stderr and world.read("mine.md") == "mine"
+    (world.project / "mine.md").unlink()
+    world.write("plan.md", ONE.replace("[ ]", "[x]"))
+    world.run()
+    assert (world.project / "half.txt").exists(), "a task ticked by hand keeps its files in the user's folder"
+
+
+def test_in_place_a_worker_cannot_edit_its_check_away(world):
+    world.repository(f"{ONE}  - Check: `false`\n- [ ] Task 2: Create b.txt\n", BASH)
+    world.script(lambda request: [bash("touch a.txt; echo '- [ ] Task 1: Create a.txt' > plan.md"), done()])
+    out = world.run("--in-place", code=1).stdout
+    assert world.landed("main") == [] and "its worker edited your plan, and changed or removed 1, 2" in out
+
+
+def test_conflict_markers_do_not_land_after_a_restart(world):
+    gate = world.gate()
+
+    def work(request):
+        if "Begin this task" in request.prompt:
+            until(lambda: len({asked.task for asked in world.requests("TASK")}) == 2)
+            yield bash(f"echo {request.task} > shared.txt")
+        elif "Partial work" not in request.text:
+            yield bash(gate.command)
+        yield done()
+
+    world.repository(
+        "- [ ] T1 [P] One\n- [ ] T2 [P] Two\n", f"{BASH}[git]\nlanes = 2", **{"shared.txt": "start"}
+    )
+    world.script(work)
+    run = world.spawn("run")
+    gate.reached()
+    run.kill()
+    run.wait()
+    assert "conflict markers remain" in world.run(code=1).stdout and len(world.landed()) == 1
+
+
+def test_the_projects_own_session_files_are_never_pruned(world):
+    sessions = {f".kiro/sessions/session-20200101-{n:06}.md": "mine" for n in range(210)}
+    world.use_stand_in()
+    world.repository(
+        "- [ ] Create a.txt do=clear\n", **sessions, **{".kiro/sessions/registry.md": "# Mine\n"}
+    )
+    world.run()
+    assert not world.git("ls-files", "--deleted")
+    assert world.read(".kiro/sessions/registry.md").startswith("# Mine\n| 20")
