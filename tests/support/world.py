@@ -10,6 +10,8 @@ import textwrap
 import time
 from pathlib import Path
 
+from loopwarden.host.lock import holder
+from loopwarden.host.places import RunFolder
 from loopwarden.host.processes import Tag, sweep, tagged
 from loopwarden.rehearsal.actor import Actor
 from loopwarden.rehearsal.api import ScriptedApi
@@ -80,7 +82,9 @@ class World:
 
     def __exit__(self, *exception):
         running = any(child.poll() is None for child in self._children)
-        self.leaked = [] if running or self.status().get("running") else self._stragglers()
+        locks = (self.scratch / "state").glob("loopwarden/*/*/lock")
+        detached = any(holder(RunFolder(self.project, lock, lock.parent)) for lock in locks)
+        self.leaked = [] if running or detached else self._stragglers()
         sweep(self._tag, grace=0.1)
         for child in self._children:
             child.communicate()

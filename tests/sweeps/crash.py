@@ -17,7 +17,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-import loopwarden.cli.run  # noqa: F401 - imported once, so that each forked run starts at once
+import loopwarden.cli.run
+import loopwarden.daemon.supervise  # noqa: F401 - imported once, so that each forked run starts at once
 from loopwarden.cli.main import main as loopwarden_main
 from loopwarden.core.facts import ContextMeasured, Spent
 from loopwarden.daemon import planwatch

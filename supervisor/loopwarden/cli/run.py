@@ -9,6 +9,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,7 @@ import click
 from loopwarden.cli.options import config_option, plan_argument
 from loopwarden.cli.summary import summary_lines
 from loopwarden.core.errors import BadInput
-from loopwarden.daemon.setup import Options, python_module, read_setup
-from loopwarden.daemon.supervise import RunBroke, supervise
+from loopwarden.daemon.setup import Options, check_claude, python_module, read_setup
 from loopwarden.formats.text import printable, printable_lines
 from loopwarden.host.places import shown
 from loopwarden.host.view import read_view
@@ -103,6 +103,13 @@ def run(
 
         rehearse(setup)
         return
+
+    with ThreadPoolExecutor(1) as pool:
+        # Asking `claude` takes about as long as importing the daemon, so the two overlap.
+        asked = pool.submit(check_claude, setup.run.project, setup.settings)
+        from loopwarden.daemon.supervise import RunBroke, supervise
+
+        asked.result()
 
     def on_ready() -> None:
         if ready_fd is not None:

@@ -15,7 +15,7 @@ from loopwarden.core.state import State
 from loopwarden.daemon.loop import Loop
 from loopwarden.daemon.recovery import beginning, find_workspace, note_stop
 from loopwarden.daemon.server import socket_folder
-from loopwarden.daemon.setup import Setup, check_claude
+from loopwarden.daemon.setup import Setup
 from loopwarden.daemon.shell import Shell
 from loopwarden.formats.redaction import Redactor
 from loopwarden.host.git import Git, GitError
@@ -36,7 +36,6 @@ class RunBroke(Exception):
 def supervise(setup: Setup, echo: Callable[[str], None], on_ready: Callable[[], None] = lambda: None) -> int:
     """Returns the exit code."""
     run, tag = setup.run, Tag.new()
-    check_claude(run.project, setup.settings)
     with contextlib.ExitStack() as stack:
         stack.enter_context(locked(run))
         sockets = stack.enter_context(socket_folder(run))
