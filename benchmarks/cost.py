@@ -95,7 +95,7 @@ def details(runs):
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 4000, 12000], help="tokens a file")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[4000], help="tokens a file; five runs each")
     parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args(arguments)
     tasks = generate(given.seed)
