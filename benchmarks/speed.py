@@ -82,11 +82,13 @@ def timed(action):
 
 
 def lanes():
-    times = []
-    for count in (1, 4):
+    def once(count):
         with world_with(8, 3, f"[git]\nlanes = {count}") as world:
-            times.append(timed(world.run))
+            seconds = timed(world.run)
             assert len(world.landed()) == 8
+            return seconds
+
+    times = [once(1), statistics.median(once(4) for _ in range(3))]
     yield (
         "Eight 3 s tasks on four lanes",
         f"one lane, {times[0]:.1f} s",
@@ -94,7 +96,7 @@ def lanes():
     )
 
 
-def footprint(seconds=30):
+def footprint(seconds=20):
     with world_with(5, 0) as world:
         daemon = psutil.Process(world.spawn("run", "--watch").pid)
         world.wait_for_log("Watching the plan")

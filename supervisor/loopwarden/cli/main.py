@@ -1,5 +1,6 @@
 """The entry point. Commands are imported on use, so that the quick ones start quickly."""
 
+import gc
 import importlib
 import os
 import sys
@@ -62,6 +63,8 @@ def cli(config_file: Path | None) -> None:
 
 
 def main() -> None:
+    # Imports and long plans make many objects that stay, and collecting among them only slows the start.
+    gc.set_threshold(20_000)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

@@ -23,7 +23,7 @@ _READ_AT_START = (
     *(f".claude/{name}" for name in ("settings.json", "settings.local.json")),
 )
 _READ_AT_START += tuple(f".claude/{name}" for name in ("commands", "agents", "skills"))
-# The spare waits this long, so that its start does not slow the present worker's first request.
+# A spare waits this long for each lane, so that its start slows no worker's first request.
 _SPARE_DELAY = 0.3
 
 
@@ -85,12 +85,12 @@ class Crew:
         if hand.generation:
             self._submit(Observed(self._lane, hand.generation, event))
 
-    def prestart(self, spec: Spec) -> None:
+    def prestart(self, spec: Spec, lanes: int) -> None:
         self._wanted = spec
-        self._tasks.start_soon(self._prestart_soon)
+        self._tasks.start_soon(self._prestart_soon, _SPARE_DELAY * lanes)
 
-    async def _prestart_soon(self) -> None:
-        await anyio.sleep(_SPARE_DELAY)
+    async def _prestart_soon(self, delay: float) -> None:
+        await anyio.sleep(delay)
         if self._wanted and self._spare is None:
             self._spare = self.hire(self._wanted, 0)
 

@@ -93,7 +93,7 @@ class Station:
             case fx.Dismiss(_, idle):
                 self.crew.dismiss(idle=idle)
             case fx.Prestart(_, model) if self._loop.state.settings.worker.driver == "headless":
-                self.crew.prestart(self.spec(model))
+                self.crew.prestart(self.spec(model), len(self._loop.state.lanes))
 
     async def _perform(
         self, action: fx.Action, reread: Callable[[], Awaitable[None]], syncing: anyio.Lock

@@ -1,10 +1,12 @@
 """A small process that outlives a killed supervisor just long enough to end what it started."""
 
-import signal
 import subprocess
 import sys
 
 from loopwarden.host.processes import Tag, sweep
+
+# A shell does the waiting, in a twentieth of the memory. The signals stay ignored across the exec.
+_WAIT = 'trap "" INT TERM HUP; read -r line; exec "$@"'
 
 
 class Guard:
@@ -16,7 +18,7 @@ class Guard:
 
     def _spawn(self) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, self._tag.run],
+            ["/bin/sh", "-c", _WAIT, "guard", sys.executable, "-P", "-m", __name__, self._tag.run],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -30,11 +32,10 @@ class Guard:
             self._process = self._spawn()
 
     def release(self) -> None:
+        """After our own sweep, when it has nothing left to do."""
+        self._process.kill()
         self._process.communicate()
 
 
 if __name__ == "__main__":
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.SIG_IGN)
-    sys.stdin.buffer.read()
     sweep(Tag(sys.argv[1]))

@@ -52,7 +52,9 @@ def _sections(d: Draft, lane: Lane, context: Context) -> tuple[tuple[str, str], 
 def _prestart(d: Draft, lane: Lane) -> None:
     settings = d.settings
     respawns = settings.context.strategy != "A" and settings.context.clear_by == "respawn"
-    if respawns and settings.worker.prestart and d.state.queued:
+    # Lanes that are already at work will probably take the next tasks.
+    ahead = sum(bool(other.key) for other in d.state.lanes if other is not lane)
+    if respawns and settings.worker.prestart and d.state.queued > ahead:
         upcoming = d.state.tasks[d.state.ready[0]].model if d.state.ready else ""
         d.do(Prestart(lane.number, upcoming or settings.worker.model))
 
