@@ -8,7 +8,7 @@ demo: $(VENV)/.demo
 	$(BIN)/loopwarden demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n 3
+	$(BIN)/pytest -q -n 3 --dist worksteal
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import click
 
-from loopwarden.core.errors import BadInput
 from loopwarden.daemon.setup import python_module
+from loopwarden.host.git import require_git
 from loopwarden.rehearsal import demo as scene
 from loopwarden.rehearsal.api import ScriptedApi
 from loopwarden.rehearsal.isolation import isolated_environment, pinned_cli, rehearsal_cli, trust
@@ -54,8 +54,7 @@ def demo(driver: str, keep: bool, html: Path | None) -> None:
       loopwarden demo --html report.html
     """
     claude = rehearsal_cli()
-    if not shutil.which("git"):
-        raise BadInput("git was not found", "Install it.")
+    require_git()
     click.echo(
         "The model in this demo is scripted: no account is used, and its token counts and costs are made up."
     )

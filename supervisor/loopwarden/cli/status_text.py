@@ -12,7 +12,7 @@ from loopwarden.host.view import View
 
 _LISTED = 30
 _ORDER = ("done", *UNDER_WAY, "queued", "held", "failed", "skipped")
-_WIDEST_ID = 24
+_WIDEST_ID = 32
 
 
 def tally(tasks: list[View]) -> dict[str, int]:

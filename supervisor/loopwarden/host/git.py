@@ -3,10 +3,13 @@
 import contextlib
 import os
 import re
+import shutil
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from loopwarden.core.errors import BadInput
 
 _SECONDS = 600
 _HASH = re.compile(rb"([0-9a-f]{40,64})\n")
@@ -32,6 +35,11 @@ _REDIRECTING = (
 
 class GitError(Exception):
     pass
+
+
+def require_git() -> None:
+    if not shutil.which("git"):
+        raise BadInput("git was not found", "Install it: loopwarden tracks every change with it.")
 
 
 def clean_environment() -> dict[str, str]:

@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import shlex
-import shutil
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -12,7 +11,7 @@ from urllib.parse import quote
 
 from loopwarden.core.errors import BadInput
 from loopwarden.core.settings import GitSettings
-from loopwarden.host.git import Git
+from loopwarden.host.git import Git, require_git
 from loopwarden.host.places import RunFolder, slug
 
 # In lanes; in the project's folder; or there with no repository, tracked by a private one of ours.
@@ -110,8 +109,7 @@ def _owner(common: Path, branch: str) -> dict[str, str]:
 
 def survey(run: RunFolder, settings: GitSettings, git: Git, interrupted: str = "") -> Workspace:
     """Decide how the run will work, changing nothing. `interrupted` is the kind that unfinished work is in."""
-    if not shutil.which("git"):
-        raise BadInput("git was not found", "Install it: loopwarden tracks every change with it.")
+    require_git()
     found = git.attempt("rev-parse", "--show-toplevel")
     if found.returncode and any((folder / ".git").exists() for folder in (run.project, *run.project.parents)):
         raise BadInput(f"git cannot open this repository: {found.stderr.decode(errors='replace').strip()}")
