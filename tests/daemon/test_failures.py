@@ -260,14 +260,14 @@ def test_row_24_a_full_disk_is_a_clear_stop_and_loses_nothing(world):
         env=world.env,
         capture_output=True,
         text=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (600_000, 600_000)),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (250_000, 250_000)),
     )
     assert (
         full.returncode == 1
         and "the journal cannot be written" in full.stderr
         and "Traceback" not in full.stderr
     )
-    assert not world.processes()
+    assert not world.processes() and 0 < len(world.landed()) < 8
     world.run()
     assert world.landed() == [str(n) for n in range(1, 9)]
 

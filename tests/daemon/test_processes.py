@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from loopwarden.rehearsal.messages import bash, tool, write
-from tests.support.world import create_named_file, until
+from tests.support.world import command_line, create_named_file, until
 
 ONE = "- [ ] Task 1: Create a.txt\n"
 BASH = '[worker]\nallow = ["Bash"]\n'
@@ -88,7 +88,7 @@ def test_the_next_run_sweeps_what_a_killed_guard_could_not(world):
     gate.reached()
     daemon = psutil.Process(run.pid)
     daemon.suspend()
-    next(child for child in daemon.children() if "loopwarden.host.guard" in child.cmdline()).kill()
+    next(child for child in daemon.children() if "loopwarden.host.guard" in command_line(child)).kill()
     run.kill()
     run.wait()
     assert sleepers(world) == {"604"}

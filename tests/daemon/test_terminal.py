@@ -55,7 +55,7 @@ def test_no_process_outlives_a_killed_supervisor(world):
     )
     world.script(lambda request: [bash("./linger"), done(delay=600)])
     run = world.spawn("run")
-    until(lambda: any("979" in process.cmdline() for process in world.processes()))
+    until(lambda: ["sleep", "979"] in world.command_lines())
     run.kill()
     until(lambda: not world.processes())
     world.script(create_named_file)

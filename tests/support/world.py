@@ -1,5 +1,6 @@
 """A scratch machine with one project, the pinned CLI and a scripted model."""
 
+import contextlib
 import json
 import os
 import re
@@ -9,6 +10,8 @@ import sys
 import textwrap
 import time
 from pathlib import Path
+
+import psutil
 
 from loopwarden.host.lock import holder
 from loopwarden.host.places import RunFolder
@@ -34,6 +37,13 @@ def until(condition, seconds=60, what=""):
         assert time.monotonic() < deadline, f"still waiting for {what or condition} after {seconds}s"
         time.sleep(0.03)
     return value
+
+
+def command_line(process):
+    """Empty for a process that has just ended."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.cmdline()
+    return []
 
 
 def text_of(request):
@@ -92,9 +102,12 @@ class World:
 
     def _stragglers(self):
         deadline = time.monotonic() + 5
-        while (left := self.processes()) and time.monotonic() < deadline:
+        while (left := self.command_lines()) and time.monotonic() < deadline:
             time.sleep(0.05)
-        return [process.cmdline() for process in left]
+        return left
+
+    def command_lines(self):
+        return [line for line in map(command_line, self.processes()) if line]
 
     def processes(self):
         """All that the test has started, however indirectly."""

@@ -34,6 +34,9 @@ async def eventually(condition, seconds=40):
     return value
 
 
+from tests.support.world import command_line
+
+
 class Rig:
     def __init__(self, world, driver):
         self.world, self.driver = world, driver
@@ -46,7 +49,7 @@ class Rig:
         return [event for event in self.events if isinstance(event, kind)]
 
     def running(self, word):
-        return [process for process in tagged(self.tag) if word in process.cmdline()]
+        return [process for process in tagged(self.tag) if word in command_line(process)]
 
     def _emit(self, event):
         self.events.append(event)

@@ -70,9 +70,11 @@ class Senses:
         transcript, bill = self.transcript, self._bill
         tokens = usage_of(table(bill.get("context_window")).get("current_usage")).context
         if bill.get("transcript_path") == str(transcript.path) and tokens in (0, transcript.tokens):
-            if total := number(table(bill.get("cost")).get("total_cost_usd")):
-                self.meter.report(max(total, self.meter.reported))
-            transcript.priced, self._bill = True, {}
+            # Two messages can have one size, so a total that has not grown is from before the last.
+            if (total := number(table(bill.get("cost")).get("total_cost_usd"))) > self.meter.reported:
+                self.meter.report(total)
+                transcript.priced = True
+            transcript.priced, self._bill = transcript.priced or not tokens, {}
 
     def progress(self) -> None:
         if time.monotonic() - self._progress_at > _SLOW:

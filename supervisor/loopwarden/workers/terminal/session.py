@@ -125,7 +125,7 @@ class Session:
         elif not senses.ended:
             self.hooks.exchange = None
             # The status line brings the CLI's own cost a moment after the turn.
-            await senses.until(lambda: senses.transcript.priced and self._error_known(exchange), 1)
+            await senses.until(lambda: senses.transcript.priced and self._error_known(exchange), 3)
 
     def _error_known(self, exchange: Exchange) -> bool:
         return not exchange.error or bool(self.senses.transcript.error or self.senses.transcript.notice)
