@@ -13,6 +13,7 @@ from loopwarden.rehearsal.isolation import DUMMY_KEY
 from loopwarden.workers.headless import HeadlessWorker
 from loopwarden.workers.protocol import Spec, Ties, Turn
 from loopwarden.workers.terminal import TerminalWorker
+from tests.support.world import command_line
 
 DRIVERS = {"headless": HeadlessWorker, "terminal": TerminalWorker}
 
@@ -32,9 +33,6 @@ async def eventually(condition, seconds=40):
         while not (value := condition()):
             await anyio.sleep(0.02)
     return value
-
-
-from tests.support.world import command_line
 
 
 class Rig:
