@@ -1,6 +1,7 @@
 """`run` and `start`."""
 
 import contextlib
+import gc
 import os
 import queue
 import select
@@ -112,6 +113,9 @@ def run(
         asked.result()
 
     def on_ready() -> None:
+        # The start is over. A daemon must collect often, and need never look at what was loaded by now.
+        gc.freeze()
+        gc.set_threshold(700)
         if ready_fd is not None:
             with contextlib.suppress(OSError), open(ready_fd, "wb") as pipe:
                 pipe.write(b"up")

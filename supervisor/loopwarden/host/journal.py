@@ -54,7 +54,7 @@ class Journal:
         try:
             version = check_version(self._database, run)
             self._database.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = 1;"
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = 1; PRAGMA cache_size = -256;"
             )
             if not version:
                 self._database.executescript(_SCHEMA)
