@@ -17,12 +17,8 @@ from loopwarden.workers.headless import HeadlessWorker
 from loopwarden.workers.protocol import Spec, Ties, Worker
 
 # A process reads these once, at its start; /clear refreshes only CLAUDE.md and the git state.
-_READ_AT_START = (
-    ".mcp.json",
-    ".claude",
-    *(f".claude/{name}" for name in ("settings.json", "settings.local.json")),
-)
-_READ_AT_START += tuple(f".claude/{name}" for name in ("commands", "agents", "skills"))
+_IN_CLAUDE = ("settings.json", "settings.local.json", "commands", "agents", "skills")
+_READ_AT_START = (".mcp.json", ".claude", *(f".claude/{name}" for name in _IN_CLAUDE))
 # A spare waits this long for each lane, so that its start slows no worker's first request.
 _SPARE_DELAY = 0.3
 

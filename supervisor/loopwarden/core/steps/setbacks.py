@@ -132,5 +132,5 @@ def wait(d: Draft, failure: Failure) -> None:
         text = f"{what}: {failure.detail}. {how} until {clock_time(until)}. No attempt is used."
     d.add(WaitBegan(until, failure.kind, text))
     d.log("WAIT", text)
-    if known or (first and failure.kind != "overload") or (remedy and not first and ledger.setbacks < 2):
+    if known or (first and failure.kind != "overload") or (remedy and ledger.setbacks < 2):
         d.do(Notify("wait", "", text))
