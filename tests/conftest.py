@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.world import World, system_path
+from tests.support.world import NO_WAY_OUT, World, system_path
 
 
 def pytest_configure():
@@ -33,6 +33,7 @@ def isolation(monkeypatch):
         "HOME": scratch / "decoy",
         "PATH": f"{decoy.parent}:{path}",
         "LANG": "C.UTF-8",
+        **NO_WAY_OUT,
     }.items():
         monkeypatch.setenv(name, str(value))
     yield scratch

@@ -23,6 +23,11 @@ from loopwarden.rehearsal.messages import done, write
 
 LOOPWARDEN = (sys.executable, "-m", "loopwarden")
 STAND_IN = (sys.executable, "-S", "-E", str(Path(__file__).with_name("stand_in.py")))
+NO_WAY_OUT = {
+    "HTTP_PROXY": "http://127.0.0.1:9",
+    "HTTPS_PROXY": "http://127.0.0.1:9",
+    "NO_PROXY": "127.0.0.1,localhost",
+}
 
 
 def system_path():
@@ -83,6 +88,8 @@ class World:
         self._tag, self._children = Tag.new(), []
         self.env = isolated_environment(scratch, self.api.url, f"{scratch}/bin:{system_path()}")
         self.env |= self._tag.environment | {"CLAUDE_CODE_AUTO_COMPACT_WINDOW": "200000"}
+        # `init` asks package managers for their hosts, and none but a test's own may be called.
+        self.env |= NO_WAY_OUT
         self.project.mkdir()
         trust(scratch, self.project)
 
@@ -174,10 +181,11 @@ class World:
 
     def spawn(self, *arguments):
         """`loopwarden ...` in the background. Its output is in the log; its stderr is the test's."""
+        return self.start([*LOOPWARDEN, *arguments])
+
+    def start(self, command):
         quiet = subprocess.DEVNULL
-        child = subprocess.Popen(
-            [*LOOPWARDEN, *arguments], cwd=self.project, env=self.env, stdin=quiet, stdout=quiet
-        )
+        child = subprocess.Popen(command, cwd=self.project, env=self.env, stdin=quiet, stdout=quiet)
         self._children.append(child)
         return child
 

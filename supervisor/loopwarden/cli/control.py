@@ -5,17 +5,17 @@ from pathlib import Path
 
 import click
 
-from loopwarden.cli.options import expected_run, known_run, plan_option, run_command
+from loopwarden.cli.options import config_option, expected_run, known_run, plan_option, run_command
 from loopwarden.core.errors import BadInput
 from loopwarden.formats.text import printable_lines
 from loopwarden.host.control import ask
 from loopwarden.host.lock import holder
-from loopwarden.host.places import RunFolder
+from loopwarden.host.places import RunFolder, project_root
 
 _ANSWER_SECONDS, _STOP_SECONDS = 30, 180
 
 
-def _tell(run: RunFolder, **request: str | bool) -> str | None:
+def tell(run: RunFolder, **request: str | bool) -> str | None:
     """The daemon's answer, or None if there is no daemon."""
     deadline = time.monotonic() + _ANSWER_SECONDS
     while daemon := holder(run):
@@ -33,7 +33,7 @@ def _tell(run: RunFolder, **request: str | bool) -> str | None:
 def _direct(plan_file: Path | None, verb: str, task_id: str = "", text: str = "") -> None:
     """With no daemon up, the command goes into the journal for the next run."""
     run = expected_run(plan_file, click.get_current_context().find_root().params.get("config_file"))
-    said = _tell(run, verb=verb, id=task_id, text=text)
+    said = tell(run, verb=verb, id=task_id, text=text)
     if said is None:
         if verb in ("pause", "resume"):
             raise BadInput("no supervisor is running", "Start one with `loopwarden start`.")
@@ -60,7 +60,7 @@ def stop(now: bool, plan_file: Path | None) -> None:
       loopwarden stop
     """
     run = known_run(plan_file)
-    if run is None or _tell(run, verb="stop", now=now) is None:
+    if run is None or tell(run, verb="stop", now=now) is None:
         click.echo("No supervisor is running.")
         return
     from loopwarden.host.processes import lives
@@ -123,6 +123,41 @@ def retry(task_id: str, plan_file: Path | None) -> None:
       loopwarden retry 2.1
     """
     _direct(plan_file, "retry", task_id)
+
+
+@click.command()
+@click.argument("task_id", metavar="ID")
+@click.argument("text", nargs=-1, required=True)
+@plan_option
+def answer(task_id: str, text: tuple[str, ...], plan_file: Path | None) -> None:
+    """Answer a task's question, and queue it again. No other task sees the text.
+
+    \b
+    Example:
+      loopwarden answer 2.1 "Keep the old endpoint, and mark it as deprecated"
+    """
+    _direct(plan_file, "answer", task_id, " ".join(text))
+
+
+@click.command()
+@plan_option
+@config_option
+def reload(plan_file: Path | None, config_file: Path | None) -> None:
+    """Read the configuration again. A running supervisor also does so by itself when you save it.
+
+    \b
+    Example:
+      loopwarden reload
+    """
+    run = known_run(plan_file)
+    said = tell(run, verb="reload") if run else None
+    if said is None:
+        from loopwarden.host.config import load_prompts, load_settings
+
+        project = project_root()
+        load_prompts(project, load_settings(project, config_file).worker.prompts)
+        said = "The configuration is valid. No supervisor is running: the next run reads it."
+    click.echo(printable_lines(said))
 
 
 @click.command()

@@ -1,5 +1,6 @@
 """`doctor`."""
 
+import contextlib
 import os
 import shlex
 import signal
@@ -15,9 +16,10 @@ from loopwarden.core.errors import BadInput
 from loopwarden.core.findings import Finding, Level
 from loopwarden.core.plan import Plan
 from loopwarden.core.settings import Settings
-from loopwarden.daemon import preflight
+from loopwarden.daemon import preflight, sandbox_findings
+from loopwarden.daemon.bench import Bench
 from loopwarden.daemon.setup import redactor, worker_command
-from loopwarden.daemon.trial import try_lane
+from loopwarden.daemon.trial import trial_lane, try_confinement, try_lane
 from loopwarden.formats.redaction import Redactor
 from loopwarden.formats.text import printable
 from loopwarden.host.config import load_prompts, load_settings, source_names
@@ -61,7 +63,8 @@ def doctor(plan_file: Path | None, config_file: Path | None, no_checks: bool, no
     """Find what would spoil a run, before it does. No real model is called.
 
     Looks at the configuration, the plan, git and Claude Code, runs `setup` and the checks in a
-    temporary lane, and rehearses the CLI's features against a scripted model. Exits 2 on a failure.
+    temporary lane, tries to get out of the sandbox, and rehearses the CLI's features against a
+    scripted model. Exits 2 on a failure.
 
     \b
     Example:
@@ -81,10 +84,14 @@ def doctor(plan_file: Path | None, config_file: Path | None, no_checks: bool, no
         sources = ", ".join(source_names(project, config_file))
         report(Finding("ok", "config", f"Read {sources}." if sources else "The defaults apply."))
         path, plan = _read_plan(project, plan_file, settings, report)
-        _examine_claude(project, settings, report, rehearse=not no_rehearsal)
-        _examine_project(
-            RunFolder.of(project, path), settings, plan, config_file, report, trial=not no_checks
-        )
+        run = RunFolder.of(project, path)
+        report(sandbox := sandbox_findings.availability(project, settings))
+        with contextlib.ExitStack() as stack:
+            confines = settings.sandbox.enabled and sandbox.level == "ok"
+            lane = _examine_sandbox(run, settings, report, stack) if confines else None
+            _examine_claude(project, settings, report, lane, rehearse=not no_rehearsal)
+        trial = not no_checks and sandbox.level != "failure"
+        _examine_project(run, settings, plan, config_file, report, trial=trial)
     command = shlex.join(["loopwarden", "run", *([str(plan_file)] if plan_file else [])])
     click.echo(f"\n{printable(report.summary(command))}", err=bool(report.counts["failure"]))
     sys.exit(2 if report.counts["failure"] else 0)
@@ -102,7 +109,30 @@ def _read_plan(project: Path, given: Path | None, settings: Settings, report: _R
     return path, plan
 
 
-def _examine_claude(project: Path, settings: Settings, report: _Report, *, rehearse: bool) -> None:
+def _examine_sandbox(
+    run: RunFolder, settings: Settings, report: _Report, stack: contextlib.ExitStack
+) -> Bench | None:
+    """Returns a lane in which a worker's confinement can be tried too."""
+    for finding in sandbox_findings.what_stays_outside(run.project, settings):
+        report(finding)
+    # Whatever is wrong with the repository is reported with the rest of git.
+    with contextlib.suppress(BadInput, GitError):
+        space = survey(run, settings.git, Git(run.project))
+        if space.kind == "plain" or space.unborn:
+            report(
+                Finding("warning", "sandbox", "It was not tried: a lane is made from a commit. Commit first.")
+            )
+            return None
+        lane = stack.enter_context(trial_lane(space, settings, report.redact))
+        if settings.sandbox.checks:
+            report(try_confinement(lane))
+        return lane
+    return None
+
+
+def _examine_claude(
+    project: Path, settings: Settings, report: _Report, lane: Bench | None, *, rehearse: bool
+) -> None:
     command = worker_command(project, settings)
     wrapped = probe.is_wrapper(command)
     report(version := preflight.claude_version(command, project))
@@ -115,7 +145,7 @@ def _examine_claude(project: Path, settings: Settings, report: _Report, *, rehea
         if wrapped:
             report(probe.skipped("worker.command is a script or has arguments, so it may not stay isolated"))
         else:
-            probe.rehearse(command, report)
+            probe.rehearse(command, report, lane)
 
 
 def _examine_project(

@@ -7,6 +7,7 @@ import click
 from loopwarden.cli.plan_view import print_plan
 from loopwarden.core.budget import span
 from loopwarden.core.counting import counted
+from loopwarden.core.permissions import shell_is_free
 from loopwarden.daemon.setup import Setup, worker_command
 from loopwarden.formats.text import printable
 from loopwarden.host.git import Git
@@ -31,13 +32,19 @@ def rehearse(setup: Setup) -> None:
     in_lanes = space.kind == "worktree"
     checks = dict.fromkeys(settings.checks + setup.plan.checks)
     day_cap = f"${limits.day_usd:g}" if limits.day_usd else "unlimited"
+    hosts = ", ".join(settings.sandbox.network) or "none"
     rows = {
         "Work": f"in {lanes}, landing on {space.branch}" if in_lanes else f"in place, in {run.project}",
         "Setup": "; ".join(settings.setup) or "none",
         "Checks": "; ".join(checks) or "none, but for a task's own",
         "Worker": f"{shlex.join(worker_command(run.project, settings))} ({settings.worker.driver}, "
         f"{settings.worker.model or 'default model'}, {settings.worker.permission_mode})",
-        "Allowed": ", ".join(("the checks", *settings.worker.allow)),
+        "Allowed": "any command"
+        if shell_is_free(settings)
+        else ", ".join(("the checks", *settings.worker.allow)),
+        "Sandbox": f"on; hosts in reach: {hosts}"
+        if settings.sandbox.enabled
+        else "off, so nothing is confined",
         "Context": f"strategy {settings.context.strategy or 'C'}; compact at {settings.context.compact}%, "
         f"clear at {settings.context.clear}%",
         "Limits": f"per task {', '.join(caps)}; per day {day_cap}",

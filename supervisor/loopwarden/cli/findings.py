@@ -22,6 +22,9 @@ _DEFAULTS = {
     "why": "",
     "cause": "",
     "summary": "",
+    "subject": "",
+    "question": "",
+    "answer_command": "",
     "usd": 0.0,
     "seconds": 0.0,
     "checks": 0,
@@ -35,16 +38,37 @@ def _finding(task: View) -> View:
     found |= {name: task.get(name, default) for name, default in _DEFAULTS.items()}
     return found | {
         "verified": bool(task["landed"] and task.get("checks")),
-        "flags": task.get("flags", []),
+        **{name: task.get(name, []) for name in ("flags", "notes", "follow_ups", "unmet", "denials")},
+        "in_part": False,
         "command": task.get("command") or remedy(task),
         "work": task["shelf_command"] if task.get("shelf") else "",
     }
 
 
+def _every_task(view: View) -> list[View]:
+    return [*view["tasks"], *view["archived"], *view["dropped"]]
+
+
+def _part(task: View, part: View) -> View:
+    """Work that landed while some of its task was left for the owner. The cost is the task's."""
+    found = _finding(task) | {name: part[name] for name in ("commit", "summary", "checks")}
+    if task["landed"]:
+        found |= {"usd": 0.0, "seconds": 0.0, "flags": []}
+    return found | {"in_part": True, "verified": bool(part["checks"]), "finished_at": part["at"]}
+
+
+def remarks(view: View, kind: str) -> list[View]:
+    """The workers' `notes` or `follow_ups`, whatever became of their tasks."""
+    return [{"id": task["id"], "text": text} for task in _every_task(view) for text in task.get(kind, ())]
+
+
 def landed_tasks(view: View) -> list[View]:
     """In the order in which they landed, with those that have since left the plan."""
     landed = (_finding(task) for task in view["tasks"] + view["archived"] if task["landed"])
-    return sorted(landed, key=lambda task: task["finished_at"])
+    parts = (
+        _part(task, part) for task in _every_task(view) for part in task.get("parts", ()) if part["commit"]
+    )
+    return sorted((*landed, *parts), key=lambda task: task["finished_at"])
 
 
 def unfinished_tasks(view: View) -> list[View]:
@@ -111,6 +135,8 @@ def findings(run: RunFolder) -> View:
         "pending": [task for task in unfinished if not task["command"]],
         "skipped": [task for task in tasks if task["state"] == "skipped"],
         "flagged": [{"id": task["id"], "text": flag} for task in tasks for flag in task["flags"]],
+        "worker_notes": remarks(view, "notes"),
+        "follow_ups": remarks(view, "follow_ups"),
         "baseline": _baseline(run, view),
         "context": {action: acts[action] for action in ACTIONS},
         **where,

@@ -6,15 +6,20 @@ import sys
 from pathlib import Path
 from string import Template
 
+import anyio
 import click
 
 from loopwarden.cli.options import config_option
-from loopwarden.core.settings import strategy_letter
+from loopwarden.core.settings import Settings, strategy_letter
+from loopwarden.daemon.setup import too_old_to_confine
 from loopwarden.formats.text import printable
 from loopwarden.host import config
 from loopwarden.host.detect import Recipe, detect, local_files
 from loopwarden.host.places import CONFIG_FILES, PLAN_FILES, project_root, shown
+from loopwarden.host.registries import Registries, learn_hosts
+from loopwarden.host.sandbox.availability import obstacle
 
+_OUTWARD = ("sudo", "git push", "gh", "ssh", "scp")
 _QUESTION = """
 When the next task has nothing to do with the last one, what should happen to the worker's context?
   A) Signal only     Tell the worker that it may let go of it. It stays, so this saves no tokens.
@@ -40,7 +45,8 @@ def _letter(answer: str | None) -> str | None:
 def init(strategy: str | None, config_file: Path | None) -> None:
     """Write loopwarden.toml and a starter plan for this project. Nothing is overwritten.
 
-    Checks, set-up and permissions are detected for Python, Node, Go, Rust and Make projects.
+    Checks and set-up are detected for Python, Node, Go, Rust and Make projects. The sandbox is switched
+    on where it works, with the hosts that the project's package managers use.
 
     \b
     Example:
@@ -56,9 +62,10 @@ def init(strategy: str | None, config_file: Path | None) -> None:
         strategy = click.prompt("Strategy", default="C", value_proc=_letter)
         click.echo()
 
-    recipe, candidates = detect(project), local_files(project)
-    if _create(path, _configuration(recipe, candidates)):
-        _describe(recipe, candidates)
+    if os.path.lexists(path):
+        _say(f"Kept {shown(path)} as it is.")
+    else:
+        _configure(project, path, settings)
     plan = _plan_path(project, settings.plan)
     started = _create(
         plan, '{"userStories": []}\n' if plan.suffix == ".json" else config.template("starter-plan.md")
@@ -98,11 +105,45 @@ def _array(items: list[str]) -> str:
     return "[\n" + "".join(f"    {item},\n" for item in quoted) + "]"
 
 
-def _configuration(recipe: Recipe, candidates: list[str]) -> str:
+def _configure(project: Path, path: Path, settings: Settings) -> None:
+    recipe, candidates, lacking = detect(project), local_files(project), obstacle()
+    if not lacking and (problem := too_old_to_confine(project, settings)):
+        lacking = problem, "Run `claude update`"
+    if lacking:
+        deny = [f"Bash({command} *)" for command in (*_OUTWARD, *recipe.publishers)]
+        permissions = Template(config.template("starter-unconfined.toml")).substitute(deny=_array(deny))
+        notes = [
+            f"There is no sandbox: {lacking[0]}.",
+            "NOTHING IS CONFINED: workers may run any command, with all your rights.",
+            f"To get a sandbox: {lacking[1]}. Then remove {shown(path)}, and run `loopwarden init` again.",
+        ]
+    else:
+        registries = anyio.run(learn_hosts, project, recipe.managers)
+        permissions = Template(config.template("starter-sandboxed.toml")).substitute(
+            network=_array(registries.hosts)
+        )
+        notes = _sandbox_notes(registries)
+    if _create(path, _configuration(recipe, candidates, permissions.strip())):
+        _describe(recipe, candidates, notes)
+
+
+def _sandbox_notes(registries: Registries) -> list[str]:
+    notes = [
+        "Sandbox: on. Workers may run any command; they and the checks cannot write outside their worktree.",
+        f"Hosts:   {', '.join(registries.hosts) or 'none'}",
+    ]
+    for manager in registries.unanswered:
+        notes.append(
+            f"{manager} could fetch nothing just now, so a host may be missing. `loopwarden allow --host NAME` adds one."
+        )
+    return notes
+
+
+def _configuration(recipe: Recipe, candidates: list[str], permissions: str) -> str:
     text = Template(config.template("starter-config.toml")).substitute(
         checks=_array(recipe.checks),
         setup=_array(recipe.setup),
-        allow=_array(recipe.allow),
+        permissions=permissions,
         copy=json.dumps(candidates or [".env"]),
     )
     # An empty list would hide what the user-level file sets.
@@ -111,12 +152,12 @@ def _configuration(recipe: Recipe, candidates: list[str]) -> str:
     )
 
 
-def _describe(recipe: Recipe, candidates: list[str]) -> None:
-    rows = {"Found": recipe.kinds, "Setup": recipe.setup, "Checks": recipe.checks, "Allowed": recipe.allow}
+def _describe(recipe: Recipe, candidates: list[str], confinement: list[str]) -> None:
+    rows = {"Found": recipe.kinds, "Setup": recipe.setup, "Checks": recipe.checks}
     for name, items in rows.items():
         for index, item in enumerate(items):
             _say(f"  {'' if index else name + ':':9}{item}")
-    notes = list(recipe.notes)
+    notes = confinement + recipe.notes
     if not recipe.checks:
         notes.append("No check was found, so tasks would land unverified. Set `checks` in that file.")
     if candidates:

@@ -1,7 +1,5 @@
 """What a run leaves behind, and which of it may go."""
 
-import os
-import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -12,6 +10,7 @@ from typing import NamedTuple
 from loopwarden.cli.standing import UNDER_WAY
 from loopwarden.core.counting import counted
 from loopwarden.core.errors import BadInput
+from loopwarden.host.folders import remove_tree
 from loopwarden.host.git import Git
 from loopwarden.host.places import RunFolder, slug, write_private
 from loopwarden.host.view import View, read_history, read_view
@@ -93,6 +92,7 @@ def _lane_holds(run: RunFolder, number: int, tasks: list[View]) -> str:
 def _remove_lane(run: RunFolder, number: int, repository: Git | None) -> None:
     # The mark goes first, so that a half-removed lane is made anew.
     _remove([_beside_lane(run, number, "made"), _beside_lane(run, number, "index"), run.lane(number)])
+    remove_tree(_beside_lane(run, number, "git"))
     if repository:
         # Not `worktree prune`, which would also forget the user's own worktrees on an unmounted disk.
         repository.succeeds("worktree", "remove", "--force", "--force", str(run.lane(number)))
@@ -150,6 +150,8 @@ def _bulk(run: RunFolder) -> Iterator[Leftover]:
             size = sum(path.lstat().st_size for path in paths)
             amount = f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{max(size / 1e3, 1):.0f} kB"
             yield Leftover(f"{counted(len(paths), noun)} ({amount})", partial(remove, paths))
+    if run.cache.exists():
+        yield Leftover("the sandbox's package cache", partial(remove_tree, run.cache))
 
 
 def _remove_sessions(paths: Sequence[Path]) -> None:
@@ -173,19 +175,4 @@ def _remove_state(run: RunFolder) -> None:
 
 def _remove(paths: Sequence[Path]) -> None:
     for path in paths:
-        if path.is_symlink() or not path.is_dir():
-            path.unlink(missing_ok=True)
-            continue
-        shutil.rmtree(path, ignore_errors=True)
-        if path.exists():
-            _make_writable(path)
-            shutil.rmtree(path)
-
-
-def _make_writable(top: Path) -> None:
-    """Some tools, such as Go, make their caches read-only."""
-    top.chmod(0o700)
-    for folder, names, _ in os.walk(top):
-        for path in (Path(folder, name) for name in names):
-            if not path.is_symlink():
-                path.chmod(0o700)
+        remove_tree(path)

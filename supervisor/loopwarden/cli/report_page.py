@@ -8,7 +8,7 @@ from loopwarden.cli.markup import Markup, joined, prose, tag
 from loopwarden.cli.report_chart import chart
 from loopwarden.cli.summary import effort
 from loopwarden.cli.timeline import Timeline
-from loopwarden.cli.wording import dollars, duration
+from loopwarden.cli.wording import dollars, duration, next_steps
 from loopwarden.host.view import View
 
 _LISTED = 200
@@ -60,14 +60,17 @@ def _stuck(task: View) -> Markup:
         ),
         tag("p", prose(reason)),
         tag("pre", detail.strip()) if detail.strip() else "",
-        _command("Its work:", task["work"]),
-        _command("Next:", task["command"]),
+        *(_command(f"{label.capitalize()}:", command) for label, command in next_steps(task)),
     )
 
 
 def _row(task: View, dearest: float) -> Markup:
-    if task["landed"]:
+    if task["landed"] or task["in_part"]:
         note, badge = task["summary"], "" if task["verified"] else "unverified"
+        if task["in_part"]:
+            badge = "partial"
+        elif task["subject"]:
+            note = f"`{task['subject'].replace('`', '')}` {note}"
     else:
         note, badge = task["why"].partition("\n")[0], task["state"]
     bar = tag("span.bar", style=f"width:{100 * task['usd'] / dearest:.0f}%")
@@ -104,12 +107,18 @@ def _merge(report: View) -> Markup:
     return _command("To take the work:", report["merge"])
 
 
+def _listed(entries: list[View]) -> Markup:
+    items = [tag("li", tag("b", entry["id"]), prose(f" {entry['text']}")) for entry in entries]
+    return tag("ul.flags", *items) if items else Markup()
+
+
 def page(report: View, timeline: Timeline | None, scripted: bool) -> str:
-    flags = [tag("li", tag("b", flag["id"]), prose(f" {flag['text']}")) for flag in report["flagged"]]
     sections = (
         _section("Needs you", *map(_stuck, report["needs_you"])),
         _section("Checks that failed before any work", *_baseline(report["baseline"])),
-        _section("Flagged", tag("ul.flags", *flags) if flags else ""),
+        _section("Flagged", _listed(report["flagged"])),
+        _section("Notes from the workers", _listed(report["worker_notes"])),
+        _section("Follow-ups that they propose", _listed(report["follow_ups"])),
         _section("Context over time", chart(timeline, report["rungs"], report["context"])),
         _section(
             "Landed", _table(report["landed"], report) or tag("p.dim", "Nothing landed."), _merge(report)

@@ -19,7 +19,7 @@ from loopwarden.cli.options import config_option, plan_argument
 from loopwarden.cli.standing import add_commands
 from loopwarden.cli.summary import summary_lines
 from loopwarden.core.errors import BadInput
-from loopwarden.daemon.setup import Options, check_claude, python_module, read_setup
+from loopwarden.daemon.setup import Options, check_claude, check_sandbox, python_module, read_setup
 from loopwarden.formats.text import printable, printable_lines
 from loopwarden.host.memory import settle_in, share_one_heap
 from loopwarden.host.places import shown
@@ -112,6 +112,7 @@ def run(
         asked = pool.submit(check_claude, setup.run.project, setup.settings)
         from loopwarden.daemon.supervise import RunBroke, supervise
 
+        check_sandbox(setup.run.project, setup.settings)
         asked.result()
 
     def on_ready() -> None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import time
 from collections.abc import Callable
 
@@ -62,6 +63,8 @@ def look(run: RunFolder, read: Callable[[RunFolder], View] = read_view) -> tuple
     plain = bool(view["run"]) and view["run"]["workspace"] == "plain"
     tasks = [task for task in view["tasks"] + view["archived"] if "json" not in task]
     for task in tasks:
+        if not task["landed"] and task.get("parts"):
+            task["commit"] = next((part["commit"] for part in reversed(task["parts"]) if part["commit"]), "")
         if plain or not task["commit"]:
             task["commit"] = None
         ending = task.pop("ending", None)
@@ -84,6 +87,8 @@ def add_commands(run: RunFolder, tasks: list[View]) -> None:
     for task in tasks:
         if task["state"] in ("failed", "held") and (command := remedy(task)):
             task["command"] = command + choice
+            if task.get("question"):
+                task["answer_command"] = f"loopwarden answer {shlex.quote(task['id'])} TEXT{choice}"
 
 
 def describe(run: RunFolder, daemon: Holder | None, view: View) -> View:

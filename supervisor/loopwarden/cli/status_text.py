@@ -5,7 +5,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from loopwarden.cli.standing import FINISHED, UNDER_WAY, unfolded
-from loopwarden.cli.wording import clipped, dollars, waiting
+from loopwarden.cli.wording import clipped, dollars, next_steps, waiting
 from loopwarden.core.counting import counted
 from loopwarden.formats.text import printable
 from loopwarden.host.places import shown
@@ -53,6 +53,7 @@ def particulars(task: View) -> list[str]:
         (task["commit"] or "")[:7],
         "unverified" * (task["landed"] and not task.get("checks")),
         f"attempt {task['attempts']}" * (task["attempts"] > 1),
+        "in part" if task.get("cause") == "unmet" and task["commit"] else "",
         "interrupted" * task.get("interrupted", False),
         "flagged" * bool(task.get("flags")),
         dollars(task["usd"]) if task.get("usd") else "",
@@ -68,8 +69,7 @@ def _task(task: View, width: int) -> list[str]:
     why = task.get("why", "").splitlines() if task["state"] != "done" else []
     # A verification summary is what the person is asked to confirm, so it is shown whole.
     said = why if task.get("cause") == "confirm" else [clipped(line, 200) for line in why[:1]]
-    if "command" in task:
-        said.append(f"next: {task['command']}")
+    said += [f"{label}: {command}" for label, command in next_steps(task)]
     return lines + [f"{'':12}{line}" for line in said]
 
 

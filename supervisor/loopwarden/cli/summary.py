@@ -1,7 +1,7 @@
 """A run's findings as plain lines: the few with which a run ends, and the whole report."""
 
-from loopwarden.cli.findings import ACTIONS, landed_tasks, merging, missing_work, unfinished_tasks
-from loopwarden.cli.wording import clipped, dollars, duration, moment
+from loopwarden.cli.findings import ACTIONS, landed_tasks, merging, missing_work, remarks, unfinished_tasks
+from loopwarden.cli.wording import clipped, dollars, duration, moment, next_steps
 from loopwarden.core.counting import counted
 from loopwarden.formats.text import printable
 from loopwarden.host.places import RunFolder
@@ -14,7 +14,16 @@ _OUTPUT_LINES = 12
 def _landed(task: View, plain: bool) -> list[str]:
     commit = "done   " if plain else (task["commit"] or "-      ")[:7]
     unverified = "" if task["verified"] else ", unverified"
-    return [f"  {commit}  {task['id']}: {clipped(task['title'], 70)} ({dollars(task['usd'])}{unverified})"]
+    facts = f"{'in part, ' if task['in_part'] else ''}{dollars(task['usd'])}{unverified}"
+    return [f"  {commit}  {task['id']}: {clipped(task['title'], 70)} ({facts})", *_subject(task)]
+
+
+def _subject(task: View) -> list[str]:
+    return [f"           as: {task['subject']}"] if task["subject"] and not task["in_part"] else []
+
+
+def _remarks(entries: list[View]) -> list[list[str]]:
+    return [[f"  {entry['id']}: {entry['text']}"] for entry in entries]
 
 
 def _flagged(task: View) -> list[str]:
@@ -22,8 +31,7 @@ def _flagged(task: View) -> list[str]:
 
 
 def _next_steps(task: View) -> list[str]:
-    steps = {"its work": task["work"], "next": task["command"]}
-    return [f"      {name}: {command}" for name, command in steps.items() if command]
+    return [f"      {label}: {command}" for label, command in next_steps(task)]
 
 
 def _left(task: View) -> list[str]:
@@ -49,6 +57,11 @@ def summary_lines(view: View, run: RunFolder) -> list[str]:
     lately = [_landed(t, plain) + _flagged(t) for t in landed if t["finished_at"] >= view["started_at"]]
     left = sorted(unfinished_tasks(view), key=lambda task: not task["command"])
     lines = ["", *(_section("Landed", lately, see) or ["Nothing landed."])]
+    # A task that waits for the owner keeps its remarks in sight.
+    current = [t for t in view["tasks"] if not t["landed"] or t["finished_at"] >= view["started_at"]]
+    recent = view | {"tasks": current, "archived": [], "dropped": []}
+    lines += _section("Notes from the workers", _remarks(remarks(recent, "notes")), see)
+    lines += _section("Follow-ups that they propose", _remarks(remarks(recent, "follow_ups")), see)
     lines += _section("Not done", [_left(task) for task in left], see)
     lines.append(f"Cost: {dollars(view['usd'])} for this plan so far. Log: {run.log}")
     where = merging(run, view, landed)
@@ -84,7 +97,7 @@ def _with_reason(task: View) -> list[str]:
 
 
 def _stuck(task: View) -> list[str]:
-    most = None if task["cause"] == "confirm" else _OUTPUT_LINES
+    most = None if task["cause"] == "confirm" or task["question"] else _OUTPUT_LINES
     return [_heading(task), *_indented(task["why"], 6, most), *_next_steps(task)]
 
 
@@ -120,7 +133,9 @@ def report_lines(report: View) -> list[str]:
         _section("Landed", landed) or ["Nothing landed."],
         _section("Skipped", [_with_reason(task) for task in report["skipped"]], see),
         _section("Still to do", [_with_reason(task) for task in report["pending"]], see),
-        _section("Flagged", [[f"  {flag['id']}: {flag['text']}"] for flag in report["flagged"]]),
+        _section("Flagged", _remarks(report["flagged"])),
+        _section("Notes from the workers", _remarks(report["worker_notes"])),
+        _section("Follow-ups that they propose", _remarks(report["follow_ups"])),
         _section("Needs you", [_stuck(task) for task in report["needs_you"]]) or ["No task needs you."],
         _closing(report),
     )

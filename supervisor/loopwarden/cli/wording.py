@@ -14,6 +14,16 @@ def remedy(task: View) -> str:
     return f"loopwarden retry {shlex.quote(task['id'])}" if stuck else ""
 
 
+def next_steps(task: View) -> list[tuple[str, str]]:
+    """For a task that needs a person: each command with its label, in the order of use."""
+    permits = [
+        ("to permit it", denial["remedy"]) for denial in task.get("denials", ()) if task.get("command")
+    ]
+    steps = [("its work", task.get("work")), *permits[-3:], ("next", task.get("command"))]
+    steps.append(("or answer", task.get("answer_command")))
+    return [(label, command) for label, command in steps if command]
+
+
 def dollars(usd: float) -> str:
     return f"${usd:,.2f}"
 

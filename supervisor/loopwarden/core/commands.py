@@ -4,10 +4,21 @@ from difflib import get_close_matches
 
 from loopwarden.core.checkpoint import asks_for_verification
 from loopwarden.core.effects import Answer, Exit, Halt, Prompt, Whisper
-from loopwarden.core.facts import Steered, TaskCorrected, TaskEnding, TaskRetried, WaitEnded
+from loopwarden.core.facts import (
+    BaselineChecked,
+    Steered,
+    TaskAnswered,
+    TaskCorrected,
+    TaskEnding,
+    TaskRetried,
+    WaitEnded,
+)
+from loopwarden.core.findings import some
 from loopwarden.core.inputs import Commanded
 from loopwarden.core.intake import settle, write_ticks
+from loopwarden.core.settings import Settings
 from loopwarden.core.state import CONTEXT, Draft, Lane
+from loopwarden.core.steps.crew import outdated
 from loopwarden.core.task import ACTIVE, Ending, TaskRecord
 
 _LONGEST_STEER = 8000
@@ -25,12 +36,16 @@ def obey(d: Draft, command: Commanded) -> None:
 
 
 def _find(d: Draft, id_: str) -> TaskRecord:
+    """By its id, or by any start of it that no other id shares."""
     by_id = {d.record(key).id: key for key in d.ledger.order}
-    if id_ not in by_id:
+    matches = [id_] if id_ in by_id else [known for known in by_id if id_ and known.startswith(id_)]
+    if len(matches) > 1:
+        raise _Refused(f"several ids begin with {id_}: {some(matches)}. Give more of it.")
+    if not matches:
         near = get_close_matches(id_, by_id, 1)
         hint = f"Did you mean {near[0]}?" if near else "`loopwarden status` lists the ids."
         raise _Refused(f"there is no task {id_}. {hint}")
-    return d.record(by_id[id_])
+    return d.record(by_id[matches[0]])
 
 
 def _working(d: Draft) -> list[Lane]:
@@ -82,21 +97,54 @@ def _skip(d: Draft, command: Commanded) -> str:
 
 def _retry(d: Draft, command: Commanded) -> str:
     record = _find(d, command.id)
+    _queue_again(d, record)
+    d.log("TASK", f"{record.id} is queued again by you, with fresh limits.")
+    return f"Queued {record.id}, with fresh limits."
+
+
+def _answer(d: Draft, command: Commanded) -> str:
+    record, text = _find(d, command.id), command.text.strip()
+    if not text:
+        raise _Refused(f"the answer has no text. {d.command('retry', record.id)} queues it without one.")
+    if len(text) > _LONGEST_STEER:
+        raise _Refused(f"an answer may have {_LONGEST_STEER:,} characters. Put longer text in the plan.")
+    state = record.ending.state if record.ending else record.state
+    if state not in (*ACTIVE, "held", "failed") and not (record.asking and state != "done"):
+        raise _Refused(
+            f"{record.id} is {state}, and has asked nothing. To tell it more, edit it in the plan."
+        )
+    _queue_again(d, record)
+    d.add(TaskAnswered(record.key, text))
+    d.log("TASK", f"{record.id} is queued again, with your answer: {text}")
+    return f"Queued {record.id}. Its worker gets your answer, and no other task does."
+
+
+def _queue_again(d: Draft, record: TaskRecord) -> None:
     if record.state in ACTIVE and not record.ending:
         raise _Refused(f"{record.id} is under way. Use `loopwarden steer` or `loopwarden skip`.")
     if record.cause == "dependency":
         raise _Refused(f"{record.id} is held because {record.why}. Retry or skip that task.")
     d.add(TaskRetried(record.key))
     if record.ending:
-        # Its work has yet to leave the lane.
-        d.add(TaskEnding(record.key, Ending("queued", "you retried it", "user")))
+        # Its work has yet to leave the lane. A held task's is taken up again all the same.
+        resumes = record.ending.state == "held" or record.ending.resumes
+        d.add(TaskEnding(record.key, Ending("queued", "you retried it", "user", resumes)))
     else:
         d.move(record.key, "queued", cause="user")
     if record.state == "done" and record.key in d.state.tasks:
         d.state.unticking |= {record.key}
         write_ticks(d, [record.key])
-    d.log("TASK", f"{record.id} is queued again by you, with fresh limits.")
-    return f"Queued {record.id}, with fresh limits."
+
+
+def reconfigure(d: Draft, settings: Settings) -> None:
+    before, d.state.settings, d.reschedule = d.settings, settings, True
+    if d.ledger.baseline and (before.checks, before.sandbox) != (settings.checks, settings.sandbox):
+        # The change may be what mends them, and workers must not be told of a failure that is over.
+        d.state.baseline_known = False
+        d.add(BaselineChecked(""))
+    for lane in _working(d):
+        if outdated(d, lane):
+            d.do(Halt(lane.number, "boundary"))
 
 
 def _steer(d: Draft, command: Commanded) -> str:
@@ -156,6 +204,7 @@ _VERBS = {
     "resume": _resume,
     "skip": _skip,
     "retry": _retry,
+    "answer": _answer,
     "steer": _steer,
     "confirm": _confirm,
 }

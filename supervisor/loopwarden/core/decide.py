@@ -6,7 +6,7 @@ from typing import assert_never
 
 from loopwarden.core import budget, lanes, schedule
 from loopwarden.core import inputs as i
-from loopwarden.core.commands import obey
+from loopwarden.core.commands import obey, reconfigure
 from loopwarden.core.effects import Effect, Exit, Halt, LookAgain, Notify, Wake
 from loopwarden.core.facts import Fact, RunEnded, Steered, TaskStarted, WaitEnded
 from loopwarden.core.intake import take_in
@@ -60,7 +60,7 @@ def _take(d: Draft, given: i.Input) -> None:
         case i.Commanded():
             obey(d, given)
         case i.Reconfigured(settings):
-            d.state.settings, d.reschedule = settings, True
+            reconfigure(d, settings)
         case i.Told(prefix, text):
             d.log(prefix, text)
         case i.Ended(code, why):

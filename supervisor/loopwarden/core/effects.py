@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from loopwarden.core.checkpoint import Checkpoint
-from loopwarden.core.events import Claim, Purpose, Urgency
+from loopwarden.core.events import Claim, Purpose, Refused, Urgency
 from loopwarden.core.plan import Mark, Task
 from loopwarden.core.settings import Occasion
 
@@ -44,6 +44,7 @@ class Prepared:
     """The lane had to be made anew, so no interrupted work is in it."""
     conflicts: tuple[str, ...] = ()
     unmarked: tuple[str, ...] = ()
+    subjects: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,11 @@ class RewindConversation:
 
 
 @dataclass(frozen=True)
+class Bookmark:
+    """Gives back where a new process can take up the whole conversation, or nothing."""
+
+
+@dataclass(frozen=True)
 class EndWorker:
     """Waits for every worker that the lane has dismissed to be gone."""
 
@@ -95,8 +101,8 @@ class Glance:
 class Inspect:
     """Read the checkpoint and git.
 
-    `keep` stores a copy, if a save wrote it. `rebuild` is for a worker past saving: it adds the
-    changes that only git knows, and `decisions`, and stores that.
+    The checkpoint's table of files is completed from git. `keep` stores a copy, if a save wrote it.
+    `rebuild` is for a worker past saving: it adds `decisions`, and stores that.
     """
 
     base: str
@@ -166,6 +172,8 @@ class Built:
     """It changed something, but newer work has made the same change."""
     refusal: str = ""
     """The output of a commit hook that said no."""
+    refused: tuple[Refused, ...] = ()
+    """What the sandbox kept that hook from doing."""
 
 
 @dataclass(frozen=True)
@@ -189,6 +197,7 @@ class Checked:
     """Tracked files that the checks themselves changed."""
     kept: str = ""
     """The ref that holds what was tidied away, if a person may have made some of it."""
+    refused: tuple[Refused, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -234,6 +243,7 @@ Action = (
     | Compact
     | ClearConversation
     | RewindConversation
+    | Bookmark
     | EndWorker
     | Glance
     | Inspect

@@ -7,7 +7,7 @@ Purpose = Literal["work", "save", "handshake", "command", "review"]
 # At the next tool boundary; before the next tool can change anything; at once.
 Urgency = Literal["boundary", "before", "now"]
 FailureKind = Literal[
-    "limit", "overload", "login", "billing", "model", "missing", "too-long", "died", "other"
+    "limit", "overload", "login", "billing", "model", "missing", "hook", "too-long", "died", "other"
 ]
 
 
@@ -61,6 +61,23 @@ class ToolEnded:
 class ToolDenied:
     name: str
     detail: str
+    rules: tuple[str, ...] = ()
+    """Those that together would let the call through, if any are known to."""
+
+
+@dataclass(frozen=True)
+class BatchEnded:
+    """Every tool call of one message of the main thread has ended."""
+
+
+@dataclass(frozen=True)
+class Refused:
+    """The sandbox stopped something that a command tried."""
+
+    kind: Literal["host", "write", "read"]
+    subject: str
+    fixed: str = ""
+    """Why no setting can permit it, if none can."""
 
 
 @dataclass(frozen=True)
@@ -129,6 +146,8 @@ Event = (
     | ToolStarted
     | ToolEnded
     | ToolDenied
+    | BatchEnded
+    | Refused
     | Retried
     | SelfCompacted
     | PersonCleared
@@ -145,6 +164,9 @@ class Claim:
     summary: str = ""
     carryover: tuple[str, ...] = ()
     no_change: str = ""
+    subject: str = ""
+    unmet: tuple[str, ...] = ()
+    """Parts of the task that only a person can supply."""
 
 
 @dataclass(frozen=True)
@@ -176,6 +198,14 @@ Reply = Claim | Stuck | ClearOk | ClearBlocked | Approved | Findings
 
 
 @dataclass(frozen=True)
+class Remarks:
+    """What a worker wants the owner to know, whatever becomes of its task."""
+
+    notes: tuple[str, ...] = ()
+    follow_ups: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Failure:
     kind: FailureKind
     detail: str
@@ -201,6 +231,7 @@ class TurnEnd:
     hook: HookWish | None = None
     unheard: tuple[str, ...] = ()
     """Whispers for which no tool boundary came."""
+    remarks: Remarks = Remarks()
 
 
 @dataclass(frozen=True)

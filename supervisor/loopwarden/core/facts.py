@@ -1,7 +1,7 @@
 """What happened, as the journal stores it.
 
-A class's name and fields are the stored format. Add a field only with a default; any other change
-needs a new journal version and a migration.
+A class's name and fields are the stored format. Once a format is released, a new class or field
+needs a new journal version, and a field needs a default or a migration.
 """
 
 from dataclasses import dataclass
@@ -128,6 +128,41 @@ class TaskLanded:
 
 
 @dataclass(frozen=True)
+class TaskLandedInPart:
+    """Its checked work is on the branch, and its claim names what only the owner can supply."""
+
+    key: str
+
+
+@dataclass(frozen=True)
+class TaskNoted:
+    key: str
+    notes: tuple[str, ...]
+    follow_ups: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class TaskAsked:
+    key: str
+    question: str
+    rights: tuple[str, ...] | None = None
+    """What the worker could do at the time. Format 1 did not record it."""
+
+
+@dataclass(frozen=True)
+class TaskAnswered:
+    key: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Denied:
+    key: str
+    what: str
+    remedy: str
+
+
+@dataclass(frozen=True)
 class Flagged:
     key: str
     text: str
@@ -234,6 +269,11 @@ TaskFact = (
     | TaskCorrected
     | LandingIntended
     | TaskLanded
+    | TaskLandedInPart
+    | TaskNoted
+    | TaskAsked
+    | TaskAnswered
+    | Denied
     | Flagged
     | Spent
     | WorkerCrashed

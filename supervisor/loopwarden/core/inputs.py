@@ -9,7 +9,7 @@ from loopwarden.core.facts import RunStarted
 from loopwarden.core.plan import Plan
 from loopwarden.core.settings import Settings
 
-Verb = Literal["stop", "pause", "resume", "skip", "retry", "steer", "confirm"]
+Verb = Literal["stop", "pause", "resume", "skip", "retry", "answer", "steer", "confirm"]
 
 
 @dataclass(frozen=True)

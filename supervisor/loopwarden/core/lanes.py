@@ -6,18 +6,19 @@ from typing import Any
 from loopwarden.core import budget
 from loopwarden.core.budget import span
 from loopwarden.core.effects import Broke, Cancel, Halt
-from loopwarden.core.facts import ContextActed
+from loopwarden.core.events import Remarks, TurnEnd
+from loopwarden.core.facts import ContextActed, TaskNoted
 from loopwarden.core.inputs import Finished
 from loopwarden.core.intake import settle
 from loopwarden.core.state import CONTEXT, Draft, Lane, Step
-from loopwarden.core.steps.crew import Retire
+from loopwarden.core.steps.crew import Restart, Retire, outdated
 from loopwarden.core.steps.cycles import relief
 from loopwarden.core.steps.guardian import RECOVER, PartingSave, Verify
 from loopwarden.core.steps.handshake import NoteFiles, heard_early
 from loopwarden.core.steps.landing import verification
 from loopwarden.core.steps.occupancy import Enter, Leave, PutAway, vacate
 from loopwarden.core.steps.setbacks import dismiss, end_run, forget
-from loopwarden.core.steps.work import Work
+from loopwarden.core.steps.work import Close, Work
 from loopwarden.core.task import Ending
 
 # A stop lets a running tool finish for this long, and a parting save for that long.
@@ -38,6 +39,9 @@ def finish(d: Draft, done: Finished) -> None:
     if step.uses_worker:
         _rest(lane)
     lane.plan_touched_until = min(lane.plan_touched_until, d.now + 2)
+    lane.configuration_touched_until = min(lane.configuration_touched_until, d.now + 2)
+    if isinstance(result, TurnEnd):
+        _keep_remarks(d, lane, result.remarks)
     if isinstance(result, Broke):
         end_run(d, result.code, result.why)
         dismiss(d, lane)
@@ -45,6 +49,19 @@ def finish(d: Draft, done: Finished) -> None:
     elif step.binding or not lane.aborted:
         step.end(d, lane, result)
     lane.aborted, lane.halted_for, lane.insist_at = False, "", 0.0
+
+
+def _keep_remarks(d: Draft, lane: Lane, remarks: Remarks) -> None:
+    """Whatever else comes of the turn."""
+    record = d.record(lane.key)
+    notes = tuple(note for note in remarks.notes if note not in record.notes)
+    follow_ups = tuple(task for task in remarks.follow_ups if task not in record.follow_ups)
+    if notes or follow_ups:
+        d.add(TaskNoted(lane.key, notes, follow_ups))
+    for note in notes:
+        d.log("NOTE", f"{lane.id}: {note}", lane)
+    for task in follow_ups:
+        d.log("NOTE", f"{lane.id} proposes a follow-up: {task}", lane)
 
 
 def _rest(lane: Lane) -> None:
@@ -59,12 +76,16 @@ def _next_steps(d: Draft, lane: Lane) -> tuple[Step[Any], ...]:
         return (Enter(),)
     if d.record(lane.key).claim:
         return verification(d, lane)
+    if lane.closed:
+        return (Close(),)
     if lane.lost:
         return *RECOVER, Verify()
     if context and context.due:
         return relief(d, lane, context)
     if context and context.unverified:
         return (Verify(),)
+    if outdated(d, lane):
+        return (Restart(),)
     return (Work(),)
 
 

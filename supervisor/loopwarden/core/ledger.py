@@ -5,11 +5,12 @@ from typing import NamedTuple, assert_never
 from rpds import HashTrieMap
 
 from loopwarden.core import facts as f
-from loopwarden.core.task import ACTIVE, TaskRecord
+from loopwarden.core.task import ACTIVE, Denial, Part, Question, TaskRecord
 
 DAY = 86400
 _BUCKET = 600
 _KEPT_NOTES = 30
+_KEPT_REMARKS = 200
 
 
 class Ledger(NamedTuple):
@@ -27,7 +28,14 @@ class Ledger(NamedTuple):
     troubled_since: float = 0.0
     steering: tuple[str, ...] = ()
     constraints: tuple[str, ...] = ()
+    handed_on: tuple[str, ...] = ()
+    """What workers held beyond their finished tasks, and would not see dropped."""
     baseline: str = ""
+
+    @property
+    def standing(self) -> tuple[str, ...]:
+        """The notes that every fresh context is given."""
+        return self.constraints + self.handed_on
 
 
 def apply(ledger: Ledger, fact: f.Fact, at: float) -> Ledger:
@@ -38,9 +46,12 @@ def apply(ledger: Ledger, fact: f.Fact, at: float) -> Ledger:
     record = ledger.tasks.get(fact.key) or TaskRecord(fact.key)
     if isinstance(fact, f.Spent) and fact.usd:
         ledger = ledger._replace(usd=ledger.usd + fact.usd, spending=_spend(ledger, fact.usd, at))
-    elif isinstance(fact, f.TaskLanded) and record.claim:
+    elif isinstance(fact, f.TaskLanded | f.TaskLandedInPart) and record.claim:
         constraints = tuple(dict.fromkeys(ledger.constraints + record.claim.carryover))
         ledger = ledger._replace(constraints=constraints[-_KEPT_NOTES:])
+    elif isinstance(fact, f.CarryoverAdded) and not record.base:
+        handed_on = tuple(dict.fromkeys(ledger.handed_on + fact.items))
+        ledger = ledger._replace(handed_on=handed_on[-_KEPT_NOTES:])
     return ledger._replace(tasks=ledger.tasks.insert(fact.key, _to_task(record, fact, at)))
 
 
@@ -83,9 +94,12 @@ def _to_task(task: TaskRecord, fact: f.TaskFact, at: float) -> TaskRecord:
         case f.TaskMoved(_, state, why, cause) if state in ACTIVE:
             return task._replace(state=state, why=why, cause=cause)
         case f.TaskMoved(_, state, why, cause):
+            if task.state in ACTIVE:
+                task = task._replace(held_for=why if state == "held" and not task.asking else "")
             task = task._replace(ending=None, lane=0, base="", claim=None, landed=False, commit="")
             return task._replace(state=state, why=why, cause=cause, finished_at=at)
         case f.TaskStarted(_, lane):
+            task = task._replace(asking=False, denials=())
             return task._replace(state="running", why="", cause="", lane=lane, attempts=max(task.attempts, 1))
         case f.TaskBased(_, base):
             return task._replace(base=base)
@@ -120,8 +134,25 @@ def _to_task(task: TaskRecord, fact: f.TaskFact, at: float) -> TaskRecord:
                 commit=task.candidate,
                 forced=False,
                 carryover=(),
+                questions=(),
+                asking=False,
+                held_for="",
                 finished_at=at,
             )
+        case f.TaskLandedInPart():
+            return _landed_in_part(task, at)
+        case f.TaskNoted(_, notes, follow_ups):
+            return task._replace(
+                notes=tuple(dict.fromkeys(task.notes + notes))[:_KEPT_REMARKS],
+                follow_ups=tuple(dict.fromkeys(task.follow_ups + follow_ups))[:_KEPT_REMARKS],
+            )
+        case f.TaskAsked(_, question, rights):
+            task = task._replace(questions=(*task.questions, Question(question))[-_KEPT_NOTES:])
+            return task._replace(asking=True, held_rights=rights, held_digest=task.digest)
+        case f.TaskAnswered(_, text):
+            return task._replace(questions=_with_answer(task, text))
+        case f.Denied(_, what, remedy):
+            return task._replace(denials=(*task.denials, Denial(what, remedy)))
         case f.Flagged(_, text):
             return task._replace(flags=(*task.flags, text))
         case f.Spent(_, usd, seconds):
@@ -132,3 +163,19 @@ def _to_task(task: TaskRecord, fact: f.TaskFact, at: float) -> TaskRecord:
             idle = task.idle_cycles + 1 if progress == task.progress else 0
             return task._replace(progress=progress, idle_cycles=idle, hook_reason=hook_reason)
     assert_never(fact)
+
+
+def _landed_in_part(task: TaskRecord, at: float) -> TaskRecord:
+    assert task.claim
+    part = Part(task.candidate, task.claim.summary, task.checks, at)
+    why = f"only you can supply the rest: {'; '.join(task.claim.unmet)}"
+    task = task._replace(ending=None, lane=0, base="", claim=None, feedback="", shelf="", shelf_resumes=False)
+    return task._replace(
+        state="held", why=why, cause="unmet", parts=(*task.parts, part), held_for="", finished_at=at
+    )
+
+
+def _with_answer(task: TaskRecord, text: str) -> tuple[Question, ...]:
+    if task.asking and not task.questions[-1].answer:
+        return (*task.questions[:-1], task.questions[-1]._replace(answer=text))
+    return (*task.questions, Question("", text))[-_KEPT_NOTES:]

@@ -7,10 +7,10 @@ from typing import assert_never
 from loopwarden.core import events as e
 from loopwarden.core import pressure
 from loopwarden.core.budget import overrun, overspent, span
+from loopwarden.core.denials import sandbox_refused, tool_denied
 from loopwarden.core.effects import Halt, Notify, Prompt, Whisper
 from loopwarden.core.facts import ContextMeasured, Spent, WaitEnded
 from loopwarden.core.inputs import Observed
-from loopwarden.core.permissions import allow_rule
 from loopwarden.core.state import CONTEXT, Draft, Lane
 from loopwarden.core.steps.setbacks import forget, lose
 from loopwarden.core.worker import Worker
@@ -70,8 +70,12 @@ def _from_worker(d: Draft, lane: Lane, worker: Worker, event: e.Event) -> None:
             _tool_started(d, lane, worker, event)
         case e.ToolEnded():
             _tool_ended(d, lane, worker, event)
-        case e.ToolDenied(name, detail):
-            _denied(d, lane, name, detail)
+        case e.BatchEnded():
+            _remind(d, lane, worker)
+        case e.ToolDenied():
+            tool_denied(d, lane, event)
+        case e.Refused():
+            sandbox_refused(d, lane, event, "the worker")
         case e.Retried(kind, attempt, detail):
             _retried(d, lane, kind, attempt, detail)
         case e.SelfCompacted(tokens, by_person):
@@ -120,6 +124,15 @@ def _names_plan(d: Draft, call: e.ToolStarted) -> bool:
     return (run.plan if run.workspace == "worktree" else PurePath(run.plan).name) in call.detail
 
 
+def _names_configuration(d: Draft, call: e.ToolStarted) -> bool:
+    """The sandbox keeps a worker from changing it."""
+    run = d.ledger.run
+    if run is None or d.settings.sandbox.enabled or call.name not in (*_EDITING, "Bash"):
+        return False
+    in_lane = run.workspace == "worktree"
+    return any((path if in_lane else PurePath(path).name) in call.detail for path in d.state.configuration)
+
+
 def _tool_started(d: Draft, lane: Lane, worker: Worker, call: e.ToolStarted) -> None:
     worker.tools += (call,)
     worker.doing = f"{call.name} {call.path or call.detail}"[:200]
@@ -127,6 +140,8 @@ def _tool_started(d: Draft, lane: Lane, worker: Worker, call: e.ToolStarted) -> 
         lane.stepped_in = True
     if _names_plan(d, call):
         lane.plan_touched_until = math.inf
+    if _names_configuration(d, call):
+        lane.configuration_touched_until = math.inf
 
 
 def _tool_ended(d: Draft, lane: Lane, worker: Worker, ended: e.ToolEnded) -> None:
@@ -140,28 +155,28 @@ def _tool_ended(d: Draft, lane: Lane, worker: Worker, ended: e.ToolEnded) -> Non
         worker.doing = ""
     if _names_plan(d, call):
         lane.plan_touched_until = d.now + _PLAN_TOUCH_SECONDS
+    if _names_configuration(d, call):
+        lane.configuration_touched_until = d.now + _PLAN_TOUCH_SECONDS
     pressure.tool_output(d, lane, worker, ended.size)
     context.busy = context.busy or worker.state == "working"
     if ".checkpoints/" in call.detail:
+        context.saving = context.saving or (call.name != "Read" and "current-task.md" in call.detail)
         return
     if call.name in _EDITING and call.path not in lane.written:
         lane.written = (*lane.written, call.path)[-_FILES_REMEMBERED:]
     if call.name == "Read" and ended.size:
         context.read = tuple((dict(context.read) | {call.path: ended.size // 4}).items())[-_FILES_REMEMBERED:]
     context.unsaved_work += 2 if call.name in _EDITING else call.name == "Bash"
-    if context.unsaved_work >= _REMIND_AT and worker.state == "working":
+
+
+def _remind(d: Draft, lane: Lane, worker: Worker) -> None:
+    """Only once a whole message is carried out, since its last call may be the save."""
+    context = worker.context
+    if context.saving:
+        context.unsaved_work, context.saving = 0, False
+    elif context.unsaved_work >= _REMIND_AT and worker.state == "working":
         context.unsaved_work = 0
         d.do(Whisper(lane.number, Prompt("reminder")))
-
-
-def _denied(d: Draft, lane: Lane, name: str, detail: str) -> None:
-    rule = allow_rule(name, detail)
-    if not lane.key or not d.once(f"{lane.key} {rule}"):
-        return
-    outside = "Files outside the lane, and in .claude/, stay closed to a worker"
-    remedy = outside if name in (*_EDITING, "Read") else f'To permit it, add "{rule}" to worker.allow'
-    d.log("WORKER", f"Denied {name} `{detail[:300]}` in {lane.id}. {remedy}. The worker goes on.", lane)
-    d.flag(lane.key, f"{name} `{detail[:100]}` was denied. {remedy}")
 
 
 def _retried(d: Draft, lane: Lane, kind: e.FailureKind, attempt: int, detail: str) -> None:

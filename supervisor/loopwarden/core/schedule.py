@@ -27,13 +27,19 @@ def _obstacles(d: Draft, assume_done: str = "") -> Iterator[tuple[TaskRecord, st
         if id(task.after) not in groups:
             groups[id(task.after)] = max((behind.get(need, _CLEAR) for need in task.after), default=_CLEAR)
         before = max([groups[id(task.after)], *(own.get(need, _CLEAR) for need in task.depends)])
-        if record.state in FINISHED or key == assume_done:
+        in_part = record.cause == "unmet" or (
+            key == assume_done and bool(record.claim and record.claim.unmet)
+        )
+        if in_part:
+            own[task.id] = task.id
+        elif record.state in FINISHED or key == assume_done:
             own[task.id] = _CLEAR
         elif record.state in ("failed", "held") and record.cause != "dependency":
             own[task.id] = task.id
         else:
             own[task.id] = max(before, _WAITING)
-        behind[task.id] = max(before, own[task.id])
+        # What is left for the owner stops the tasks that declare a need of it, and none that merely follow.
+        behind[task.id] = before if in_part else max(before, own[task.id])
         if key != assume_done and (record.state == "queued" or record.cause == "dependency"):
             yield record, before
 

@@ -66,9 +66,19 @@ class WorkerSettings(_Section):
         "acceptEdits"
     )
     allow: Texts = ()
+    deny: Texts = ()
     model: str = ""
     prestart: bool = True
     prompts: str = ""
+
+
+class SandboxSettings(_Section):
+    enabled: bool = False
+    checks: bool = True
+    network: Texts = ()
+    write: Texts = ()
+    hide: Texts = ()
+    expose: Texts = ()
 
 
 class ContextSettings(_Section):
@@ -135,6 +145,7 @@ class Settings(_Section):
     checks: Texts = ()
     setup: Texts = ()
     worker: WorkerSettings = WorkerSettings()
+    sandbox: SandboxSettings = SandboxSettings()
     context: ContextSettings = ContextSettings()
     limits: Limits = Limits()
     git: GitSettings = GitSettings()

@@ -19,7 +19,7 @@ from loopwarden.core.ledger import Ledger, apply
 from loopwarden.core.plan import Plan, Task
 from loopwarden.core.settings import Settings
 from loopwarden.core.task import Cause, TaskRecord, TaskState
-from loopwarden.core.worker import Worker
+from loopwarden.core.worker import Context, Worker
 
 CONTEXT = "CONTEXT-AUTONOMY"
 
@@ -90,15 +90,26 @@ class Lane:
     reviewer: int = 0
     reviewer_at: float = 0.0
     resume: str = ""
+    resumed_context: Context | None = None
+    """What that conversation holds, if the next process takes up the whole of it."""
     commands: tuple[str, ...] = ()
     plan_touched_until: float = 0.0
+    configuration_touched_until: float = 0.0
+    subjects: tuple[str, ...] = ()
+    """Of the project's latest commits, as examples of its style."""
 
     notes: tuple[tuple[str, str], ...] = ()
     """Sections for the next request for work."""
+    unsent: tuple[tuple[tuple[str, str], ...], Context] | None = None
+    """The notes and the context as they were before the present request, which a hook may yet block."""
     carry: tuple[str, ...] = ()
     nudged: bool = False
     lost: str = ""
     """Why the checkpoint must be rebuilt before the work goes on."""
+    was_held: bool = False
+    """Its work comes from a hold, and not from a worker that was cut off."""
+    closed: TurnEnd | None = None
+    """A closing block that came in answer to a save, and has yet to be acted on."""
     on_reply: str = ""
     """For the log, once the model is seen to have answered."""
     confirmed: bool = False
@@ -164,6 +175,8 @@ class State:
     ledger: Ledger = field(default_factory=Ledger)
     watch: bool = False
     plan_flag: str = ""
+    configuration: tuple[str, ...] = ()
+    """The paths of the files that settings are read from."""
     running: bool = False
     lanes: tuple[Lane, ...] = ()
     plan: Plan = field(default_factory=Plan)

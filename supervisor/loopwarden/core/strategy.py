@@ -91,6 +91,11 @@ def choose(d: Draft, worker: Worker, past: Past, task: Task) -> Choice:
     if (model := task.model or d.settings.worker.model) != worker.model:
         remark = f"{task.id} runs on {model or 'the default model'}, so it needs a new worker."
         return Choice(judgement, "respawn", carry, (remark,), forced=True)
+    if context.heard_answer:
+        remark = f"Your answer was for {past.task.id} alone, so {task.id} gets a new worker."
+        return Choice(
+            judgement, "respawn", "clean" if carry == "clean" else "trimmed", (remark,), forced=True
+        )
     cuts = choice.move != "respawn" and strategy == "C" and _may_cut(judgement, context)
     if (cuts or choice.move == "respawn") and settings.reread_estimate and not context.due:
         cost, saving = estimate(context, judgement.files, _weight(context, cutting=cuts), d.now)

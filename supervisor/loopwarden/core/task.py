@@ -7,7 +7,7 @@ from loopwarden.core.events import Claim
 
 TaskState = Literal["queued", "running", "verifying", "landing", "done", "held", "failed", "skipped"]
 # Who or what put a task in its state, which decides what takes it out again.
-Cause = Literal["", "plan", "dependency", "user", "worker", "confirm", "limit"]
+Cause = Literal["", "plan", "dependency", "user", "worker", "confirm", "limit", "unmet"]
 
 ACTIVE: frozenset[TaskState] = frozenset({"running", "verifying", "landing"})
 FINISHED: frozenset[TaskState] = frozenset({"done", "skipped"})
@@ -17,7 +17,7 @@ MOVES: dict[TaskState, set[TaskState]] = {
     "queued": {"running", "done", "held", "skipped"},
     "running": {"verifying", *_AT_REST},
     "verifying": {"running", "landing", *_AT_REST},
-    "landing": {"done", "verifying"},
+    "landing": {"done", "held", "verifying"},
     "done": {"queued"},
     "held": {"queued", "done", "skipped"},
     "failed": {"queued", "done", "skipped"},
@@ -32,6 +32,30 @@ class Ending:
     state: TaskState
     why: str
     cause: Cause = ""
+    resumes: bool = False
+    """Its next start takes up its work, as it does after any hold."""
+
+
+class Question(NamedTuple):
+    """What a worker needed of the owner. An answer that nobody asked for has no `text`."""
+
+    text: str
+    answer: str = ""
+
+
+class Part(NamedTuple):
+    """Work that landed while some of the task was left for the owner."""
+
+    commit: str
+    summary: str
+    checks: int
+    at: float
+
+
+class Denial(NamedTuple):
+    what: str
+    remedy: str
+    """The command that would permit it, if there is one."""
 
 
 class TaskRecord(NamedTuple):
@@ -82,3 +106,25 @@ class TaskRecord(NamedTuple):
     progress: str = ""
     idle_cycles: int = 0
     reviews: int = 0
+    notes: tuple[str, ...] = ()
+    follow_ups: tuple[str, ...] = ()
+    denials: tuple[Denial, ...] = ()
+    """What was refused since it last started."""
+    questions: tuple[Question, ...] = ()
+    asking: bool = False
+    """No worker has taken it up since its last question."""
+    held_for: str = ""
+    """Why it was last put aside, if that was for no question."""
+    held_digest: str = ""
+    held_rights: tuple[str, ...] | None = None
+    """What a worker could do when it last asked, where that is known."""
+    parts: tuple[Part, ...] = ()
+
+    @property
+    def landed_in_part(self) -> bool:
+        """Since it last landed whole, which leaves no question open."""
+        return bool(self.parts and self.questions)
+
+    @property
+    def answered(self) -> bool:
+        return any(question.answer for question in self.questions)

@@ -55,6 +55,13 @@ class Context:
     failures: tuple[str, ...] = ()
     unsaved_work: int = 0
     """A measure of the changes since the checkpoint's last, or the last reminder of it."""
+    saving: bool = False
+    """A call in the message that is being carried out has written the checkpoint."""
+    rights: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+    """These two as it was last told them."""
+    heard_answer: bool = False
+    """It holds an answer of the owner's, which is for one task alone."""
     busy: bool = False
     """It has used a tool since its last save."""
 
@@ -63,6 +70,8 @@ class Context:
 class Worker:
     generation: int
     model: str
+    rights: tuple[str, ...] = ()
+    """Those that the process was started with."""
     state: WorkerState = "starting"
     pid: int = 0
     window: int = 0

@@ -1,8 +1,7 @@
 """A lane's files, checkpoint and commands in one place, with the actions that only look or put aside."""
 
-import itertools
-import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import anyio
@@ -10,12 +9,13 @@ import anyio
 from loopwarden.core import effects as fx
 from loopwarden.core.budget import span
 from loopwarden.core.settings import Settings
-from loopwarden.formats.checkpoint import with_decisions, with_files
+from loopwarden.formats.checkpoint import with_changed_files, with_decisions
 from loopwarden.formats.redaction import Redactor
 from loopwarden.host.checkpoints import Checkpoints
-from loopwarden.host.commands import Outcome, run_command
-from loopwarden.host.git import clean_environment
+from loopwarden.host.commands import Outcome
+from loopwarden.host.folders import copy_into
 from loopwarden.host.lanetree import LaneTree
+from loopwarden.host.launcher import Launcher
 from loopwarden.host.processes import Tag
 from loopwarden.host.workspace import Workspace
 
@@ -29,21 +29,33 @@ class Bench:
         self.clean_at = ""
         """The commit that the files are known to match, which spares a look between two tasks."""
         self.seen_at = ""
-        self.number, self._tag, self._serials = number, tag, itertools.count(1)
-        self._opened = False
+        self.subjects: tuple[str, ...] | None = None
+        self.number, self.launcher = number, Launcher(self.tree, number, tag)
+        self.opened = False
 
     def local(self, paths: Sequence[str]) -> tuple[str, ...]:
         """Git's paths as a worker writes them, from the project's folder."""
         prefix = self.tree.folder.relative_to(self.tree.top).as_posix()
         return tuple(path.removeprefix(f"{prefix}/") for path in paths)
 
-    async def execute(self, arguments: Sequence[str], folder: Path | None = None) -> Outcome:
-        tag = self._tag.of(f"command-{self.number}-{next(self._serials)}")
-        seconds = self.settings.limits.check_time
-        done = await run_command(
-            arguments, folder or self.tree.folder, clean_environment(), tag, seconds, self.cancel
+    async def execute(
+        self,
+        arguments: Sequence[str],
+        folder: Path | None = None,
+        *,
+        trusted: bool = False,
+        scratch: Path | None = None,
+    ) -> Outcome:
+        done = await self.launcher.run(
+            arguments,
+            folder or self.tree.folder,
+            self.settings,
+            self.cancel,
+            trusted=trusted,
+            scratch=scratch,
         )
-        return Outcome(done.code, self.redact(done.output))
+        self.tree.tidy()
+        return replace(done, output=self.redact(done.output))
 
     def how(self, outcome: Outcome) -> str:
         if outcome.code is None:
@@ -52,22 +64,23 @@ class Bench:
 
     def open(self) -> bool:
         """Returns whether the lane had to be made anew."""
-        if self._opened and self.tree.exists:
+        if self.opened and self.tree.exists:
             return False
-        made, self._opened = self.tree.open(), True
+        made, self.opened = self.tree.open(), True
         self.clean_at = self.tree.git.commit_of("HEAD") if made else ""
         self.copy_files()
         return made
 
     def copy_files(self) -> None:
-        for source in self.tree.copies() if self.space.kind == "worktree" else ():
-            target = self.tree.top / self.space.relative(source)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            if source.is_dir():
-                shutil.copytree(source, target, dirs_exist_ok=True, ignore_dangling_symlinks=True)
-            else:
-                target.unlink(missing_ok=True)
-                shutil.copy2(source, target)
+        if self.space.kind == "worktree":
+            copy_into(self.tree.copies(), self.space.git.folder, self.tree.top)
+
+    def repair(self, base: str) -> None:
+        gone, self.clean_at = not self.tree.exists, ""
+        self.tree.repair(base)
+        self.launcher.private_git.outdate()
+        if gone:
+            self.copy_files()
 
     def glance(self) -> str:
         self.clean_at = ""
@@ -89,20 +102,26 @@ class Bench:
         # Between tasks there is no base: the last task's work is committed.
         files, changes = self.tree.capture(self.tree.true_base(order.base)) if order.base else ("", {})
         changed = self.local(list(changes))
-        if order.keep and not (problem := store.save_problem()):
-            saved_as = store.keep()
-        if order.rebuild:
-            text = with_files(store.ensure().text, changed[:500], "found in git; not verified")
-            store.write(with_decisions(text, order.decisions))
-            saved_as = store.keep()
+        if order.keep:
+            problem = store.save_problem()
+        if not problem:
+            before = store.ensure().text
+            text = with_decisions(with_changed_files(before, changed[:500]), order.decisions)
+            if text != before:
+                store.write(text)
+            if order.keep or order.rebuild:
+                saved_as = store.keep()
         return fx.Inspected(store.ensure(), changed, files, problem, saved_as, str(self.tree.folder))
 
     def shelve(self, order: fx.Shelve, name: str) -> fx.Shelved:
         if not self.tree.exists or self.open() or not self.tree.git.commit_of(order.base):
             return fx.Shelved()
         base = self.tree.true_base(order.base)
+        if order.reset:
+            self.tree.tidy()
         ref = self.tree.shelve(base, name, order.label, final=order.reset, again=order.again)
         if order.reset:
             self.tree.reset(base)
+            self.launcher.private_git.discard()
             self.checkpoints.start_over() if order.keep_decisions else self.checkpoints.put_away()
         return fx.Shelved(ref, self.tree.show_command(ref) if ref else "")

@@ -21,11 +21,11 @@ async def check(bench: Bench, order: fx.Check, stepped_in: Callable[[], bool] = 
     paths, undone = await run_sync(_tidy, bench, order.keep_changes)
     altered, kept = bench.local(paths), kept or undone
     if not failed:
-        return fx.Checked(altered=altered, kept=kept)
+        return fx.Checked(altered=altered, kept=kept, refused=outcome.refused)
     write_private(bench.space.run.path / f"last-failed-check-{bench.number}.txt", outcome.output)
     output = excerpt(outcome.output)
     telling = f" ({gist(output)})" if output else ""
-    return fx.Checked(failed, bench.how(outcome), output, telling, altered, kept)
+    return fx.Checked(failed, bench.how(outcome), output, telling, altered, kept, outcome.refused)
 
 
 async def _first_failure(bench: Bench, commands: tuple[str, ...]) -> tuple[str, Outcome]:
@@ -34,11 +34,13 @@ async def _first_failure(bench: Bench, commands: tuple[str, ...]) -> tuple[str, 
     except SetupFailed as error:
         # It worked when the task began, so the task's changes broke it.
         return error.command, error.outcome
+    passed = Outcome(0, "")
     for command in commands:
         outcome = await bench.execute(shell(command))
         if not outcome.ok:
             return command, outcome
-    return "", Outcome(0, "")
+        passed = Outcome(0, "", passed.refused + outcome.refused)
+    return "", passed
 
 
 def _keep(bench: Bench, keep_changes: bool) -> str:
@@ -54,7 +56,7 @@ def _tidy(bench: Bench, keep_changes: bool) -> tuple[list[str], str]:
     tree = bench.tree
     litter = tree.untracked()
     if litter and bench.space.kind == "worktree":
-        tree.git("clean", "--quiet", "-fd")
+        tree.clean()
     elif litter:
         # In the user's own folder we delete nothing that might be theirs.
         tree.exclusions.add_litter(litter)

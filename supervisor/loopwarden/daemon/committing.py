@@ -3,10 +3,12 @@
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 from anyio.to_thread import run_sync
 
 from loopwarden.core import effects as fx
+from loopwarden.core.events import Refused
 from loopwarden.core.relevance import defined_symbols
 from loopwarden.daemon.bench import Bench
 from loopwarden.formats.commits import commit_message, scrutinise
@@ -19,7 +21,9 @@ DIFF_BYTES = 2 << 20
 
 
 class _Refused(Exception):
-    pass
+    def __init__(self, text: str, by_sandbox: tuple[Refused, ...]) -> None:
+        super().__init__(text)
+        self.by_sandbox = by_sandbox
 
 
 async def build(bench: Bench, order: fx.Build, report: Callable[[fx.Built], None]) -> fx.Built:
@@ -37,7 +41,9 @@ async def build(bench: Bench, order: fx.Build, report: Callable[[fx.Built], None
         report(outline)
         files = await run_sync(tree.git, "write-tree")
         message = await _message(bench, order)
-    except (_Refused, Unstageable) as refusal:
+    except _Refused as refusal:
+        return replace(staged, refusal=str(refusal), refused=refusal.by_sandbox)
+    except Unstageable as refusal:
         return replace(staged, refusal=str(refusal))
     flags = await run_sync(_flags, bench, order, changes, diff)
     commit = await run_sync(lambda: tree.commit(files, staged.base, message, sign=True))
@@ -49,6 +55,10 @@ def _gather(bench: Bench, order: fx.Build) -> tuple[fx.Built, dict[str, str]]:
     tree = bench.tree
     if tree.strayed():
         raise Unstageable(f"The checkout has left the branch {bench.space.branch}. Switch back to it.")
+    tree.tidy()
+    bench.checkpoints.empty_scratch()
+    bench.launcher.private_git.pass_on_tracking()
+    bench.launcher.private_git.outdate()
     base = tree.true_base(order.base)
     tree.fold(base)
     tip = bench.space.tip()
@@ -68,46 +78,50 @@ def _gather(bench: Bench, order: fx.Build) -> tuple[fx.Built, dict[str, str]]:
     return replace(staged, conflicts=tuple(conflicts), unmarked=tree.unmarked(conflicts)), left
 
 
-async def _hook(bench: Bench, name: str, *arguments: str) -> bool:
+async def _hook(bench: Bench, name: str, *arguments: str, scratch: Path | None = None) -> bool:
     """Run one of the repository's hooks, from the user's own copy. Returns whether it has that one."""
     path = bench.space.hooks / name if bench.space.hooks else None
     if not path or not path.is_file() or not os.access(path, os.X_OK):
         return False
     # Through a shell, as git does, so that a hook needs no #! line.
-    outcome = await bench.execute(["/bin/sh", "-c", 'exec "$0" "$@"', str(path), *arguments], bench.tree.top)
+    command = ["/bin/sh", "-c", 'exec "$0" "$@"', str(path), *arguments]
+    outcome = await bench.execute(command, bench.tree.top, scratch=scratch)
     if not outcome.ok and name != "post-commit":
-        raise _Refused(f"The {name} hook {bench.how(outcome)}:\n{excerpt(outcome.output)}")
+        raise _Refused(f"The {name} hook {bench.how(outcome)}:\n{excerpt(outcome.output)}", outcome.refused)
     return True
 
 
 async def _message(bench: Bench, order: fx.Build) -> str:
-    """If commit-msg refuses the title as a subject, the first line of the worker's summary is tried."""
-    task, summary = order.task, bench.redact(order.claim.summary)
-    checks = [bench.redact(check) for check in order.checks]
-    message = commit_message(task.id, bench.redact(task.title), summary, checks)
+    """If commit-msg refuses a title that stands in for a subject, the worker's summary is tried."""
+    task, claim, redact = order.task, order.claim, bench.redact
+    title, summary, subject = redact(task.title), redact(claim.summary), redact(claim.subject)
+    checks, unmet = list(map(redact, order.checks)), list(map(redact, claim.unmet))
+    messages = [commit_message(task.id, title, summary, checks, subject, unmet)]
     hooks = bench.space.hooks
     if not hooks or not any((hooks / name).exists() for name in ("prepare-commit-msg", "commit-msg")):
-        return message
-    try:
-        return await _through_hooks(bench, message)
-    except _Refused as refusal:
-        advice = (
-            "Write your `summary:` as one short line that this hook accepts: it becomes the commit's subject."
-        )
+        return messages[0]
+    if not subject:
+        messages.append(commit_message(task.id, summary or task.id, title, checks, unmet=unmet))
+    refusals = []
+    for message in messages:
         try:
-            return await _through_hooks(
-                bench, commit_message(task.id, summary or task.id, task.title, checks)
-            )
-        except _Refused:
-            raise _Refused(f"{refusal}\n{advice}") from None
+            return await _through_hooks(bench, message)
+        except _Refused as refusal:
+            refusals.append(refusal)
+    advice = "Close with a `subject:` line that this hook accepts: it becomes the commit's subject."
+    raise _Refused(f"{refusals[0]}\n{advice}", refusals[0].by_sandbox)
 
 
 async def _through_hooks(bench: Bench, message: str) -> str:
-    path = bench.tree.scratch / "COMMIT_EDITMSG"
-    write_private(path, message)
-    await _hook(bench, "prepare-commit-msg", str(path), "message")
-    await _hook(bench, "commit-msg", str(path))
-    return bench.redact(path.read_text(encoding="utf-8", errors="replace"))
+    with bench.launcher.scratch() as folder:
+        path = folder / "COMMIT_EDITMSG"
+        write_private(path, message)
+        await _hook(bench, "prepare-commit-msg", str(path), "message", scratch=folder)
+        await _hook(bench, "commit-msg", str(path), scratch=folder)
+        # A link could lead us, who are not confined, to a file that the hook may not read.
+        if path.is_symlink() or not path.is_file():
+            raise _Refused("A hook removed the commit's message.", ())
+        return bench.redact(path.read_text(encoding="utf-8", errors="replace"))
 
 
 def _outline(bench: Bench, staged: fx.Built, changes: dict[str, str]) -> tuple[fx.Built, str]:

@@ -9,15 +9,13 @@ from loopwarden.core.effects import Tick
 from loopwarden.core.errors import BadInput
 from loopwarden.core.inputs import Input, PlanRead, Told
 from loopwarden.core.plan import Plan
+from loopwarden.daemon.settling import settled
 from loopwarden.formats.plan import parse_plan
 from loopwarden.host.memory import give_back
 from loopwarden.host.places import shown
 from loopwarden.host.planfile import overwrite, read_bytes
 from loopwarden.host.watch import Watcher
 
-# A file that is the old one cut short is more likely in mid-save than edited, above all in mid-line.
-_CUT_AT_LINE, _CUT_IN_LINE = 3.0, 10.0
-_SETTLE = 0.05
 _MISSING_AT_END = 10.0
 
 
@@ -45,7 +43,7 @@ class PlanWatch:
     async def _reread(self, ours: bytes | None = None) -> None:
         seen_at = anyio.current_time()
         try:
-            data = await self._settled(ours)
+            data = await settled(lambda: read_bytes(self._path), self._data, ours)
             plan = await anyio.to_thread.run_sync(self._parse, data) if data != self._data else None
         except BadInput as error:
             if str(error) != self._problem:
@@ -62,23 +60,6 @@ class PlanWatch:
 
     def _parse(self, data: bytes) -> Plan:
         return parse_plan(data, shown(self._path), allow_empty=True)
-
-    async def _settled(self, ours: bytes | None) -> bytes:
-        data, since = read_bytes(self._path), anyio.current_time()
-        deadline = since + 3 * _CUT_IN_LINE
-        while data not in (self._data, ours) and anyio.current_time() < deadline:
-            cut = data.strip() and self._data.startswith(data) and self._data[len(data) :].strip()
-            patience = (
-                (_CUT_AT_LINE if data.rstrip(b"\0").endswith(b"\n") else _CUT_IN_LINE) if cut else _SETTLE
-            )
-            if anyio.current_time() - since >= patience:
-                break
-            await anyio.sleep(_SETTLE)
-            earlier, data = data, read_bytes(self._path)
-            # Someone who keeps appending whole lines need not be waited for.
-            if data != earlier and not (data.startswith(self._data) and data.endswith(b"\n")):
-                since = anyio.current_time()
-        return data
 
     async def ticked(self) -> None:
         """Wait until no tick is under way. One may lead to another, if the file changed beneath it."""

@@ -1,6 +1,5 @@
 """What can be known about a set-up without starting a worker or a check."""
 
-import contextlib
 import importlib.util
 import os
 import re
@@ -9,15 +8,15 @@ import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from loopwarden.core.errors import BadInput
 from loopwarden.core.findings import Finding, Level, some
 from loopwarden.core.plan import Plan
 from loopwarden.core.settings import Settings
+from loopwarden.daemon.sandbox_findings import claude_settings
 from loopwarden.formats.output import excerpt, gist
 from loopwarden.formats.stream import number, parse_record, table, words
 from loopwarden.host.commands import Outcome
-from loopwarden.host.config import STRATEGY_FILE, read_text
-from loopwarden.host.places import CONFIG_FILES, shown
+from loopwarden.host.config import configuration_files
+from loopwarden.host.places import shown
 from loopwarden.host.processes import Tag, sweep
 from loopwarden.host.workspace import Workspace
 from loopwarden.workers import terminal
@@ -26,7 +25,16 @@ from loopwarden.workers.gauges import assumed_window, compaction_point
 TESTED_CLI = "2.1.358"
 _LEAST_GIT = (2, 25)
 _SECONDS = 30
-_CLAUDE_FILES = ("CLAUDE.md", "CLAUDE.local.md", ".claude", ".mcp.json")
+_CLAUDE_FILES = (
+    "CLAUDE.md",
+    ".mcp.json",
+    *(f".claude/{name}" for name in ("CLAUDE.md", "settings.json", "rules", "hooks", "output-styles")),
+)
+# Claude Code takes the first four from the checkout that a lane belongs to, and we copy the last.
+_REACH_LANES = (
+    *(f".claude/{name}" for name in ("settings.local.json", "skills", "commands", "agents")),
+    "CLAUDE.local.md",
+)
 _COMPACTION_VARIABLES = ("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE", "CLAUDE_CODE_AUTO_COMPACT_WINDOW")
 
 
@@ -108,13 +116,13 @@ def repository(space: Workspace, settings: Settings, config: Path | None) -> Ite
         )
 
     copies = [path for pattern in settings.git.copied for path in project.glob(pattern)]
-    handled = [space.run.plan, project / ".checkpoints", *copies]
-    if space.kind == "worktree":
-        # The supervisor reads these in the checkout, so no worker needs them.
-        handled += [
-            project / name for name in (*CONFIG_FILES, STRATEGY_FILE, settings.worker.prompts) if name
-        ]
-        handled += [config.resolve()] if config else []
+    # The supervisor reads its settings in the checkout, so no worker needs them.
+    handled = [
+        space.run.plan,
+        project / ".checkpoints",
+        *copies,
+        *configuration_files(project, config, settings),
+    ]
 
     def unhandled(names: list[str]) -> list[str]:
         return [
@@ -134,7 +142,10 @@ def repository(space: Workspace, settings: Settings, config: Path | None) -> Ite
     if unseen:
         text = f"Workers will not see {some(unseen)}, which git does not track. Commit them, or list them in git.copy."
         yield Finding("warning", "git", text)
-    if edited := sorted(set(edited) - set(unseen)):
+    arrive = git.names(
+        "ls-files", "-z", "--others", "--", *(space.relative(project / n) for n in _REACH_LANES)
+    )
+    if edited := sorted(set(edited) - set(unseen) - set(arrive)):
         yield Finding(
             "warning", "git", f"Workers will not see your uncommitted edits: {some(edited)}. Commit them."
         )
@@ -154,15 +165,12 @@ def plan_summary(plan: Plan, path: Path) -> Finding:
 def _claude_environment(project: Path) -> dict[str, str]:
     """Ours, with what Claude Code's settings files add to it or set by another name."""
     environment = dict(os.environ)
-    user = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "settings.json")
-    for path in (user, project / ".claude/settings.json", project / ".claude/settings.local.json"):
-        with contextlib.suppress(BadInput, OSError):
-            record = parse_record(read_text(path)) or {}
-            if window := int(number(record.get("autoCompactWindow"))):
-                environment.setdefault("CLAUDE_CODE_AUTO_COMPACT_WINDOW", str(window))
-            if record.get("autoCompactEnabled") is False:
-                environment["DISABLE_AUTO_COMPACT"] = "1"
-            environment |= {name: str(value) for name, value in table(record.get("env")).items()}
+    for record in claude_settings(project):
+        if window := int(number(record.get("autoCompactWindow"))):
+            environment.setdefault("CLAUDE_CODE_AUTO_COMPACT_WINDOW", str(window))
+        if record.get("autoCompactEnabled") is False:
+            environment["DISABLE_AUTO_COMPACT"] = "1"
+        environment |= {name: str(value) for name, value in table(record.get("env")).items()}
     return environment
 
 
@@ -196,7 +204,7 @@ def risky_settings(settings: Settings, *, wrapped: bool) -> Iterator[Finding]:
             # A wrapper may change the user.
             yield Finding("warning" if wrapped else "failure", "worker", text)
         else:
-            text = "bypassPermissions lets a worker do all that you can, and a lane is no sandbox. Use a container."
+            text = "bypassPermissions lets a worker do all that you can, outside a sandbox. Use one."
             yield Finding("warning", "worker", text)
     if worker.driver == "terminal":
         yield Finding("warning", "terminal", terminal.LIMITATION)

@@ -28,6 +28,9 @@ class SetupFailed(Exception):
 
 def _stamp(bench: Bench) -> str:
     digest = hashlib.sha256(ascii((bench.settings.setup, submodules.entries(bench.tree.git))).encode())
+    if bench.settings.sandbox.enabled:
+        # Packages then come from another cache.
+        digest.update(b"sandbox")
     for path in sorted(path for pattern in _MANIFESTS for path in bench.tree.folder.glob(pattern)):
         digest.update(path.read_bytes() if path.is_file() else b"")
     return digest.hexdigest()
@@ -42,11 +45,12 @@ async def furnish(bench: Bench) -> list[str]:
     await run_sync(bench.copy_files)
     before = set(await run_sync(tree.untracked))
     for command in commands:
-        outcome = await bench.execute(shell(command))
+        outcome = await bench.execute(shell(command), trusted=True)
         if not outcome.ok:
             raise SetupFailed(bench, command, outcome)
     await run_sync(lambda: tree.exclusions.add_litter(set(tree.untracked()) - before))
     bench.checkpoints.prepare_folder()
+    mark.unlink(missing_ok=True)
     mark.write_text(_stamp(bench))
     missing = [name for name in copied if not any(bench.space.run.project.glob(name))]
     notes = [f"Warning: git.copy names {name}, which the project does not have." for name in missing]
@@ -77,6 +81,12 @@ async def prepare(bench: Bench, order: fx.Prepare, syncing: anyio.Lock) -> fx.Pr
             conflicts = await run_sync(
                 lambda: sorted({*tree.replay(order.restore), *tree.left_in_conflict(base)})
             )
+    if resuming:
+        bench.launcher.private_git.outdate()
+    else:
+        bench.launcher.private_git.discard()
+    if bench.subjects is None:
+        bench.subjects = await run_sync(_recent_subjects, bench, base)
     resume = bool(order.base or order.was_held)
     bench.checkpoints.take_up(order.key, order.task.title, order.task.text, resume=resume)
     moved = {} if bench.seen_at in ("", base) else await run_sync(tree.git.changes, bench.seen_at, base)
@@ -89,7 +99,15 @@ async def prepare(bench: Bench, order: fx.Prepare, syncing: anyio.Lock) -> fx.Pr
         afresh=bool(order.base) and not resuming,
         conflicts=tuple(conflicts),
         unmarked=tree.unmarked(conflicts),
+        subjects=bench.subjects,
     )
+
+
+def _recent_subjects(bench: Bench, base: str) -> tuple[str, ...]:
+    """Of commits that people made, from which a worker can take the project's style."""
+    theirs = ("--no-merges", "--no-show-signature", "--invert-grep", "--grep=^Loopwarden-Task: ")
+    subjects = bench.tree.git.maybe("log", "-5", "--format=%s", *theirs, base, "--").splitlines()
+    return () if bench.space.kind == "plain" else tuple(subject[:100] for subject in subjects)
 
 
 def _project_commands(bench: Bench) -> tuple[str, ...]:

@@ -5,12 +5,15 @@ from pathlib import Path
 
 from loopwarden.core.errors import BadInput
 from loopwarden.core.facts import RunStarted
+from loopwarden.core.findings import some
 from loopwarden.core.inputs import Began
 from loopwarden.core.ledger import Ledger
+from loopwarden.core.permissions import shell_is_free
 from loopwarden.core.task import ACTIVE
 from loopwarden.daemon.setup import Setup
 from loopwarden.host.git import Git, GitError
 from loopwarden.host.lanetree import LaneTree
+from loopwarden.host.launcher import remove_temporary
 from loopwarden.host.merges import existing, lacking
 from loopwarden.host.places import shown, write_private
 from loopwarden.host.processes import Tag, sweep
@@ -23,8 +26,10 @@ def find_workspace(setup: Setup, ledger: Ledger, git: Git) -> Workspace:
     space = survey(
         setup.run, setup.settings.git, git, ledger.run.workspace if ledger.run and interrupted else ""
     )
+    space.configuration = dict(setup.configuration)
     if ledger.run and not ledger.ended:
         swept = sweep(Tag(ledger.run.tag))
+        remove_temporary(Tag(ledger.run.tag))
         ended = f" Ended {swept} process{'es' * (swept > 1)} that it left." * bool(swept)
         space.notes.append(
             f"The last run (pid {ledger.run.pid}) did not stop cleanly.{ended} Reconciling plan, git and journal."
@@ -106,6 +111,15 @@ def _opening_lines(setup: Setup, space: Workspace) -> list[str]:
         lines.append(f"Working in place, and committing on {space.branch}. Leave the files alone meanwhile.")
     if space.kind != "worktree" and settings.git.lanes > 1:
         lines.append("There is one lane in the project's folder, whatever git.lanes says.")
+    if settings.sandbox.enabled:
+        confined = (
+            "Workers, checks and commit hooks" if settings.sandbox.checks else "Workers, but not checks,"
+        )
+        lines.append(
+            f"{confined} run in a sandbox. Hosts in reach: {some(list(settings.sandbox.network)) or 'none'}."
+        )
+    elif shell_is_free(settings):
+        lines.append("There is no sandbox, and workers may run any command: nothing is confined.")
     if not settings.checks and not setup.plan.checks and not all(task.checks for task in tasks):
         lines.append("No check is configured, so tasks land unverified. Set `checks` in loopwarden.toml.")
     if not settings.context.strategy:

@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, get_args
 
@@ -18,6 +18,7 @@ from loopwarden.core.effects import Answer
 from loopwarden.core.inputs import Commanded, Verb
 from loopwarden.core.state import Draft, State
 from loopwarden.daemon.loop import Loop
+from loopwarden.daemon.setup import Setup
 from loopwarden.formats.redaction import Redactor
 from loopwarden.formats.stream import parse_record, words
 from loopwarden.host.lock import announce, last_holder
@@ -76,8 +77,8 @@ def live_view(state: State, redact: Redactor) -> dict[str, Any]:
 
 
 class Server:
-    def __init__(self, loop: Loop, redact: Redactor) -> None:
-        self._loop, self._redact = loop, redact
+    def __init__(self, loop: Loop, setup: Setup, reload: Callable[[], tuple[bool, str]]) -> None:
+        self._loop, self._setup, self._reload = loop, setup, reload
         self._tickets = itertools.count(1)
         self._answers: dict[int, Answer] = {}
 
@@ -95,7 +96,13 @@ class Server:
     def _respond(self, request: dict[str, Any]) -> dict[str, Any]:
         verb = request.get("verb")
         if verb == "status":
-            return live_view(self._loop.state, self._redact)
+            config = self._setup.options.config
+            return live_view(self._loop.state, self._setup.redact) | {
+                "config": config and str(config.absolute())
+            }
+        if verb == "reload":
+            ok, said = self._reload()
+            return {"ok": ok, "text": self._setup.redact(said)}
         if verb not in get_args(Verb):
             return {"ok": False, "text": "this supervisor does not know that command. Restart it."}
         ticket = next(self._tickets)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -15,9 +16,12 @@ from loopwarden.core.settings import Settings
 from loopwarden.formats.plan import parse_plan
 from loopwarden.formats.prompts import Prompts
 from loopwarden.formats.redaction import Redactor, assignments
-from loopwarden.host.config import MAX_BYTES, load_prompts, load_settings
-from loopwarden.host.places import RunFolder, find_plan, project_root, shown
+from loopwarden.host.config import MAX_BYTES, configuration_files, load_prompts, load_settings
+from loopwarden.host.places import RunFolder, content_of, find_plan, project_root, shown
 from loopwarden.host.planfile import read_bytes
+from loopwarden.host.sandbox.availability import require_sandbox
+
+_LEAST_TO_CONFINE = (2, 1, 219)
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class Setup:
     plan: Plan
     plan_bytes: bytes
     redact: Redactor
+    configuration: dict[Path, bytes | None]
+    """The files that the settings came from, with what they held."""
 
 
 def read_setup(options: Options) -> Setup:
@@ -46,9 +52,9 @@ def read_setup(options: Options) -> Setup:
     data = read_bytes(path)
     plan = parse_plan(data, shown(path), allow_empty=options.watch)
     prompts = load_prompts(project, settings.worker.prompts)
-    return Setup(
-        options, RunFolder.of(project, path), settings, prompts, plan, data, redactor(project, settings)
-    )
+    files = {file: content_of(file) for file in configuration_files(project, options.config, settings)}
+    run = RunFolder.of(project, path)
+    return Setup(options, run, settings, prompts, plan, data, redactor(project, settings), files)
 
 
 def redactor(project: Path, settings: Settings) -> Redactor:
@@ -90,6 +96,28 @@ def check_claude(project: Path, settings: Settings) -> None:
         return
     if logged_out:
         raise BadInput("Claude Code is not logged in", "Run `claude auth login`, or set ANTHROPIC_API_KEY.")
+
+
+def check_sandbox(project: Path, settings: Settings) -> None:
+    """If it is asked for, nothing runs without it."""
+    if settings.sandbox.enabled:
+        require_sandbox()
+        if problem := too_old_to_confine(project, settings):
+            raise BadInput(f"sandbox.enabled is set, but {problem}", "Run `claude update`.")
+
+
+def too_old_to_confine(project: Path, settings: Settings) -> str:
+    """Earlier versions ignore, without a word, the settings that hide keys and close the network."""
+    command = [*worker_command(project, settings), "--version"]
+    try:
+        said = subprocess.run(command, cwd=project, stdin=subprocess.DEVNULL, capture_output=True, timeout=20)
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    found = re.search(rb"(\d+)\.(\d+)\.(\d+)\S* \(Claude Code\)", said.stdout)
+    if not found or tuple(map(int, found.groups())) >= _LEAST_TO_CONFINE:
+        return ""
+    version, least = (".".join(map(str, each)) for each in (map(int, found.groups()), _LEAST_TO_CONFINE))
+    return f"Claude Code {version} cannot confine a worker fully, which takes {least} or later"
 
 
 def python_module(name: str) -> list[str]:

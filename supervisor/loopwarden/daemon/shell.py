@@ -14,8 +14,8 @@ from anyio.abc import TaskGroup
 
 from loopwarden.core import effects as fx
 from loopwarden.core import inputs
-from loopwarden.core.errors import BadInput
 from loopwarden.daemon.bench import Bench
+from loopwarden.daemon.configwatch import ConfigWatch
 from loopwarden.daemon.crew import Crew
 from loopwarden.daemon.loop import Loop
 from loopwarden.daemon.notifier import Notifier
@@ -23,7 +23,7 @@ from loopwarden.daemon.planwatch import PlanWatch
 from loopwarden.daemon.server import Server
 from loopwarden.daemon.setup import Setup
 from loopwarden.daemon.station import Station
-from loopwarden.host.config import load_prompts, load_settings
+from loopwarden.formats.prompts import Prompts
 from loopwarden.host.control import CONTROL, terminal_socket
 from loopwarden.host.guard import Guard
 from loopwarden.host.logfile import STREAM_BYTES, STREAM_FILES, RotatingFile
@@ -47,7 +47,8 @@ class Shell:
         self._loop, self._setup, self._space, self._tag = loop, setup, space, tag
         self._sockets, self._watcher = sockets, watcher
         self._plan = PlanWatch(setup.run.plan, setup.plan_bytes, loop.submit)
-        self._server = Server(loop, setup.redact)
+        self._configuration = ConfigWatch(loop, setup, space, self._use_prompts)
+        self._server = Server(loop, setup, self._configuration.reload)
         self._notifier = Notifier(loop, setup, tag)
         self._prompts = setup.prompts
         self._stations: dict[int, Station] = {}
@@ -67,6 +68,7 @@ class Shell:
                     loop.submit(began)
                     self._tasks.start_soon(listener.serve, self._server.handle)
                     self._tasks.start_soon(self._plan.follow, self._watcher)
+                    self._tasks.start_soon(self._configuration.follow)
                     self._tasks.start_soon(self._keep_time, guard)
                     self._tasks.start_soon(self._hear, signals)
                     on_ready()
@@ -155,29 +157,16 @@ class Shell:
     async def _hear(self, signals: AsyncIterator[signal.Signals]) -> None:
         async for number in signals:
             if number == signal.SIGHUP:
-                self._reload()
+                self._configuration.reload()
             else:
                 # A second Ctrl-C does not wait for the saves.
                 again = bool(self._loop.state.stopping)
                 self._loop.submit(inputs.Commanded("stop", text=f"stopped by {number.name}", now=again))
 
-    def _reload(self) -> None:
-        options, project, old = self._setup.options, self._setup.run.project, self._loop.state.settings
-        try:
-            new = load_settings(project, options.config, options.flags)
-            self._prompts = load_prompts(project, new.worker.prompts)
-        except (BadInput, OSError) as error:
-            self._loop.submit(
-                inputs.Told("RUN", f"The configuration was not reloaded, and the old one holds: {error}")
-            )
-            return
+    def _use_prompts(self, prompts: Prompts) -> None:
+        self._prompts = prompts
         for station in self._stations.values():
-            station.prompts = self._prompts
-        later = " Changes to [git] take a restart." * (new.git != self._setup.settings.git)
-        self._loop.submit(inputs.Reconfigured(new.model_copy(update={"git": old.git})))
-        self._loop.submit(
-            inputs.Told("RUN", f"Reloaded the configuration. [worker] applies to the next worker.{later}")
-        )
+            station.prompts = prompts
 
 
 def _record(stream: RotatingFile, line: str) -> None:

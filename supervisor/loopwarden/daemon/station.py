@@ -14,7 +14,7 @@ from loopwarden.core.inputs import CheckpointWritten, Finished, Staged, Told
 from loopwarden.daemon import committing
 from loopwarden.daemon.bench import Bench
 from loopwarden.daemon.checking import check
-from loopwarden.daemon.crew import Crew
+from loopwarden.daemon.crew import Crew, Hand
 from loopwarden.daemon.loop import Loop
 from loopwarden.daemon.preparing import SetupFailed, prepare
 from loopwarden.daemon.reviewing import Reviewer
@@ -23,10 +23,12 @@ from loopwarden.formats.prompts import Prompts
 from loopwarden.host.git import GitError, clean_environment
 from loopwarden.host.lanetree import WORKER_ACTION
 from loopwarden.host.places import write_private
+from loopwarden.host.sandbox.availability import SandboxBroken
 from loopwarden.host.watch import Watcher
 from loopwarden.workers.protocol import Spec, Turn
 
 _GONE = Failure("died", "the worker is gone")
+_ON_FILES = fx.Prepare | fx.Converse | fx.Glance | fx.Inspect | fx.Shelve | fx.Build | fx.Check | fx.Land
 
 
 class Station:
@@ -35,12 +37,14 @@ class Station:
         self._number, self._loop = number, loop
         self._opened = anyio.Event()
         self._reviewer: Reviewer | None = None
+        self._driver = "headless"
 
     def spec(self, model: str, resume: str = "") -> Spec:
         state, folder = self._loop.state, self.bench.tree.folder
         settings = state.settings
         # A check with a bracket or a line break is no valid rule; the turn still allows it as it stands.
         checks = [c for c in settings.checks + state.plan.checks if not set(c) & set("()\n,*")]
+        confinement, prelude = self.bench.launcher.for_worker(settings)
         return Spec(
             worker_command(self.bench.space.run.project, settings),
             folder,
@@ -52,6 +56,9 @@ class Station:
             settings.context.hook_clears,
             settings.limits.reply_time or float("inf"),
             resume,
+            deny=settings.worker.deny,
+            confinement=confinement,
+            prelude=prelude,
         )
 
     def begin(
@@ -65,18 +72,28 @@ class Station:
         )
         if not isinstance(action, fx.Converse):
             self.bench.cancel = anyio.Event()
-        hand = None
+        hand: Hand | None = None
+        trouble: OSError | None = None
         if isinstance(action, fx.Spawn):
-            hand = self.crew.spawn(
-                self.spec(action.model, action.resume), action.generation, settings.worker.driver
-            )
+            # Only the driver that wrote down a conversation can take it up.
+            self._driver = self._driver if action.resume else settings.worker.driver
+            try:
+                hand = self.crew.spawn(
+                    self.spec(action.model, action.resume), action.generation, self._driver
+                )
+            except OSError as error:
+                trouble = error
 
         async def rest() -> None:
             try:
-                result = await (self.crew.started(hand) if hand else self._perform(action, reread, syncing))
+                if trouble:
+                    raise trouble
+                result = await (self.crew.started(hand) if hand else self._persist(action, reread, syncing))
             except SetupFailed as error:
                 broke = fx.Broke(f"{error}. Mend `setup` in the configuration", 2)
                 result = fx.Prepared() if self.bench.cancel.is_set() else broke
+            except SandboxBroken as error:
+                result = fx.Broke(str(error), 2)
             except (GitError, OSError, BadInput) as error:
                 result = fx.Broke(f"{error}. Mend that, and the next run goes on from here")
             self._loop.submit(Finished(order.lane, order.ticket, result))
@@ -97,7 +114,29 @@ class Station:
             case fx.Dismiss(_, idle):
                 self.crew.dismiss(idle=idle)
             case fx.Prestart(_, model) if self._loop.state.settings.worker.driver == "headless":
-                self.crew.prestart(self.spec(model), len(self._loop.state.lanes))
+                with contextlib.suppress(OSError):
+                    self.crew.prestart(self.spec(model), len(self._loop.state.lanes))
+
+    async def _persist(
+        self, action: fx.Action, reread: Callable[[], Awaitable[None]], syncing: anyio.Lock
+    ) -> object:
+        """What a worker did to its lane must not end the night, so the lane is repaired before we give up."""
+        if not isinstance(action, _ON_FILES) or not self.bench.opened:
+            return await self._perform(action, reread, syncing)
+        if not self.bench.tree.is_linked():
+            await self._repair("its link to the repository was broken", syncing)
+        try:
+            return await self._perform(action, reread, syncing)
+        except (GitError, OSError) as error:
+            await self._repair(str(error), syncing)
+        return await self._perform(action, reread, syncing)
+
+    async def _repair(self, why: str, syncing: anyio.Lock) -> None:
+        state = self._loop.state
+        record = state.ledger.tasks.get(state.lanes[self._number - 1].key)
+        self._loop.submit(Told("GIT", f"Repairing lane {self._number}, and keeping its files: {why}"))
+        async with syncing:
+            await run_sync(self.bench.repair, record.base if record else "")
 
     async def _perform(
         self, action: fx.Action, reread: Callable[[], Awaitable[None]], syncing: anyio.Lock
@@ -118,8 +157,14 @@ class Station:
                 if worker:
                     await worker.quiet()
                 return await worker.rewind() if worker else Rewound(in_place=False)
+            case fx.Bookmark():
+                return worker.bookmark() if worker else ""
             case fx.EndWorker():
                 await self.crew.all_gone()
+                # Whatever stands in the way of this is met again, and repaired, by the next action.
+                with contextlib.suppress(OSError):
+                    if bench.opened:
+                        await run_sync(bench.tree.tidy)
                 return None
             case fx.Glance():
                 return await run_sync(bench.glance)
@@ -152,14 +197,14 @@ class Station:
             self.bench.checkpoints.expect_save()
         elif action.purpose == "work":
             self.bench.checkpoints.ensure()
+            self.bench.launcher.refresh(self.bench.settings)
         elif action.purpose == "handshake":
             write_private(self.bench.space.run.path / f"carryover-{self._number}.md", self.bench.redact(text))
         worker = self.crew.worker
-        return (
-            await worker.turn(Turn(text, action.purpose, action.anchor, action.allow))
-            if worker
-            else TurnEnd(failure=_GONE)
-        )
+        if not worker:
+            return TurnEnd(failure=_GONE)
+        warning = self.prompts.render(fx.Prompt("background"))
+        return await worker.turn(Turn(text, action.purpose, action.anchor, action.allow, warning))
 
     def _report_staged(self, outline: fx.Built) -> None:
         self.crew.report_new_hooks()

@@ -23,11 +23,13 @@ from loopwarden.formats.redaction import Redactor
 from loopwarden.host.git import Git, GitError
 from loopwarden.host.guard import Guard
 from loopwarden.host.journal import Journal, JournalBroken
+from loopwarden.host.launcher import remove_temporary
 from loopwarden.host.lock import locked
 from loopwarden.host.logfile import RotatingFile
 from loopwarden.host.places import RunFolder
 from loopwarden.host.planfile import load_plan
 from loopwarden.host.processes import Tag, sweep
+from loopwarden.host.sandbox.placeholders import without_staging
 from loopwarden.host.watch import Watcher
 from loopwarden.host.workspace import Workspace
 
@@ -46,6 +48,7 @@ def supervise(setup: Setup, echo: Callable[[str], None], on_ready: Callable[[], 
         ledger = journal.replay()
         guard = Guard(tag)
         stack.callback(guard.release)
+        stack.callback(remove_temporary, tag)
         stack.callback(sweep, tag)
         try:
             space = find_workspace(setup, ledger, Git(run.project).using(**tag.of("git").environment))
@@ -55,10 +58,14 @@ def supervise(setup: Setup, echo: Callable[[str], None], on_ready: Callable[[], 
             raise BadInput(str(error), "Mend the repository, and run again.") from None
         run.create()
         settings = setup.settings
+        for folder in {run.project, space.git.folder}:
+            stack.enter_context(without_staging(folder))
         if space.kind != "worktree":
             settings = settings.model_copy(update={"git": settings.git.model_copy(update={"lanes": 1})})
         loop = Loop(
-            State(settings, ledger, setup.options.watch, run.plan_flag()),
+            State(
+                settings, ledger, setup.options.watch, run.plan_flag(), tuple(map(str, setup.configuration))
+            ),
             journal,
             RotatingFile(run.log),
             setup.redact,
@@ -109,7 +116,7 @@ def command_offline(run: RunFolder, command: Commanded) -> Answer:
         state = State(Settings(), ledger, plan_flag=run.plan_flag())
         loop = Loop(state, journal, RotatingFile(run.log), redact, lambda line: None)
         loop.act = effects.append
-        if command.verb in ("skip", "retry") and (plan := _edited_plan(run, ledger)):
+        if command.verb in ("skip", "retry", "answer") and (plan := _edited_plan(run, ledger)):
             loop.submit(PlanRead(plan, 0))
         loop.submit(command)
     if loop.failure:

@@ -4,18 +4,23 @@ import contextlib
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import anyio
 
 from loopwarden.core.effects import Check, Checked
 from loopwarden.core.findings import Finding, Level, some
+from loopwarden.core.permissions import refusal_remedy, refusal_text
 from loopwarden.core.settings import Settings
 from loopwarden.daemon.bench import Bench
 from loopwarden.daemon.checking import check
+from loopwarden.daemon.escapes import escapes
 from loopwarden.daemon.preparing import SetupFailed, furnish
 from loopwarden.formats.redaction import Redactor
+from loopwarden.host.commands import shell
 from loopwarden.host.guard import Guard
+from loopwarden.host.launcher import remove_temporary
 from loopwarden.host.places import private_folder
 from loopwarden.host.processes import Tag, sweep
 from loopwarden.host.workspace import Workspace
@@ -30,16 +35,23 @@ class _Branchless(Workspace):
 
 
 @contextlib.contextmanager
-def _bench(space: Workspace, settings: Settings, redact: Redactor) -> Iterator[Bench]:
+def trial_lane(space: Workspace, settings: Settings, redact: Redactor) -> Iterator[Bench]:
     tag = Tag.new()
     with contextlib.ExitStack() as stack:
         # Beside the real lanes: /tmp may be small, or forbid running programs.
         home = private_folder(space.run.path.parent.parent)
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="doctor-", dir=home))
         run = replace(space.run, path=Path(scratch))
-        bench = Bench(_Branchless(run, "worktree", space.git, space.common), 1, settings, tag, redact)
+        bench = Bench(
+            _Branchless(run, "worktree", space.git, space.common, object_format=space.object_format),
+            1,
+            settings,
+            tag,
+            redact,
+        )
         stack.callback(bench.tree.remove)
         stack.callback(Guard(tag).release)
+        stack.callback(remove_temporary, tag)
         stack.callback(sweep, tag)
         bench.open()
         yield bench
@@ -56,7 +68,8 @@ def try_lane(
         return
     level: Level = "failure" if space.kind == "worktree" else "warning"
     aside = "" if space.kind == "worktree" else " In place, your ignored files may make up for it."
-    with _bench(space, settings, redact) as bench:
+    confined = settings.sandbox.enabled and settings.sandbox.checks
+    with trial_lane(space, settings, redact) as bench:
         try:
             notes = anyio.run(furnish, bench)
         except SetupFailed as error:
@@ -72,15 +85,35 @@ def try_lane(
         yield from _alterations("setup", "`setup`", _check(bench).altered)
         for command in checks:
             checked = _check(bench, command)
-            if checked.failed:
+            place = "in a fresh lane, inside the sandbox" if confined else "in a fresh lane"
+            if checked.failed and confined and (blame := _sandbox_at_fault(bench, command, checked)):
+                yield Finding("failure", "checks", blame, checked.output)
+            elif checked.failed:
                 text = (
                     f"`{command}` {checked.how} in a fresh lane, and nothing lands until it passes. If it passes "
                     f"in your folder, commit what is missing, install it in `setup` or list it in git.copy.{aside}"
                 )
                 yield Finding(level, "checks", text, checked.output)
             else:
-                yield Finding("ok", "checks", f"`{command}` passes in a fresh lane.")
+                yield Finding("ok", "checks", f"`{command}` passes {place}.")
             yield from _alterations("checks", f"`{command}`", checked.altered)
+
+
+def _sandbox_at_fault(bench: Bench, command: str, checked: Checked) -> str:
+    """The commit is the user's own, so it may be tried outside."""
+    bench.cancel = anyio.Event()
+    if not anyio.run(partial(bench.execute, shell(command), trusted=True)).ok:
+        return ""
+    remedies = [
+        f"It was refused {refusal_text(each)}. {refusal_remedy(each)[0]}." for each in checked.refused
+    ]
+    otherwise = "See what it needs below, and add that to sandbox.network, sandbox.write or sandbox.expose."
+    return f"`{command}` passes outside the sandbox, and {checked.how} inside it. {' '.join(remedies) or otherwise}"
+
+
+def try_confinement(bench: Bench) -> Finding:
+    with escapes(bench) as tries:
+        return tries.verdict("A check", anyio.run(bench.execute, shell(tries.script)).output)
 
 
 def _check(bench: Bench, *commands: str) -> Checked:

@@ -34,16 +34,33 @@ _MANIFESTS = {
 }
 
 
-def commit_message(task_id: str, title: str, summary: str, checks: Sequence[str]) -> str:
+def _subject(text: str, width: int) -> str:
+    return textwrap.shorten(text, width, placeholder="...") if " " in text[: width - 3] else text[:width]
+
+
+def commit_message(
+    task_id: str,
+    title: str,
+    summary: str,
+    checks: Sequence[str],
+    subject: str = "",
+    unmet: Sequence[str] = (),
+) -> str:
+    """Without a subject of the worker's, the title serves."""
     title = printable(" ".join(title.split())).rstrip(".")
-    subject = textwrap.shorten(title, 72, placeholder="...") if " " in title[:69] else title[:72]
-    paragraphs = [subject, title * (subject != title), printable(" ".join(summary.split()))]
+    subject = printable(" ".join(subject.split()))
+    if quoted := re.fullmatch(r"([`\"'])([^`\"']*)\1", subject):
+        subject = quoted[2]
+    # A subject that runs a little long is better whole than cut.
+    subject = _subject(subject, 100) if subject else _subject(title, 72)
+    paragraphs = [title * (subject != title), printable(" ".join(summary.split()))]
+    paragraphs += [f"Left for the owner: {printable(part)}" for part in unmet]
     body = [
         textwrap.fill(text, 72, break_long_words=False, break_on_hyphens=False) for text in paragraphs if text
     ]
     trailers = [f"Loopwarden-Task: {printable(task_id)}"]
     trailers += [f"Loopwarden-Check: {printable(check)}" for check in checks or ["none (unverified)"]]
-    return "\n\n".join([*body, "\n".join(trailers)]) + "\n"
+    return "\n\n".join([subject, *body, "\n".join(trailers)]) + "\n"
 
 
 def _edits(diff: str) -> Iterator[tuple[str, list[str], list[str]]]:

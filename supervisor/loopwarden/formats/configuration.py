@@ -146,12 +146,42 @@ def parse_kiro(text: str, file: str) -> Source:
     return Source(file, {"context": {"autonomy": False}} if enabled in ("false", "0") else {})
 
 
+def rule_fault(rule: str) -> tuple[str, str] | None:
+    """What is wrong with it, and the remedy. Claude Code ignores a bad rule without a word."""
+    tool, bracket, rest = rule.strip().partition("(")
+    named = re.fullmatch(r"[A-Z][\w*]*|mcp__\S+|\*", tool.split(",")[0].split(" ")[0])
+    if named and (not bracket or rest.endswith(")")):
+        return None
+    command = rest.removesuffix(")") if bracket else f"{tool} *"
+    return "is not a Claude Code rule", f'For a command, write "Bash({command})".'
+
+
+def host_fault(entry: str) -> tuple[str, str] | None:
+    if entry.lower() in ("localhost", "127.0.0.1"):
+        return "has no port", f'Name the one service that is meant, as in "{entry}:5432".'
+    found = re.fullmatch(r"(?:\*\.(?=.*\.))?[\w-]+(?:\.[\w-]+)*(?::([1-9]\d{0,4}))?", entry, re.ASCII)
+    if found and int(found[1] or 0) < 1 << 16:
+        return None
+    return "is not a host", 'Write a name such as "example.com", "*.example.com" or "example.com:8443".'
+
+
 def known_keys(model: type[BaseModel] = Settings, prefix: str = "") -> list[str]:
     keys = []
     for name, field in model.model_fields.items():
         keys.append(prefix + (field.alias or name))
         if isinstance(field.default, BaseModel):
             keys += known_keys(type(field.default), f"{name}.")
+    return keys
+
+
+def changed_keys(old: Settings, new: Settings) -> list[str]:
+    before, after = old.model_dump(by_alias=True), new.model_dump(by_alias=True)
+    keys = []
+    for name, value in after.items():
+        if isinstance(value, dict):
+            keys += [f"{name}.{key}" for key in value if value[key] != before[name][key]]
+        elif value != before[name]:
+            keys.append(name)
     return keys
 
 

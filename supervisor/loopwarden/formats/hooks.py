@@ -1,10 +1,13 @@
 """Claude Code's hook payloads: what a tool call does, and what a project's Stop hooks ask for."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from loopwarden.core.events import SESSION_HOOKS, TURN_HOOKS, HookWish, ToolStarted
+from loopwarden.core.events import SESSION_HOOKS, TURN_HOOKS, Failure, HookWish, ToolStarted
 from loopwarden.formats.stream import Record, parse_record, table, tables, words
+
+_PROMPT_REFUSED = re.compile(r"UserPromptSubmit operation blocked by hook:?|Operation stopped by hook:?")
 
 
 class HookOutput(NamedTuple):
@@ -22,6 +25,16 @@ def tool_started(payload: Record) -> ToolStarted:
     return ToolStarted(
         words(payload.get("tool_use_id")), words(payload.get("tool_name")), detail[:2000], path
     )
+
+
+def prompt_refusal(record: Record) -> Failure | None:
+    """If this is the notice that a UserPromptSubmit hook kept a prompt from the model."""
+    said = words(record.get("content")).partition("Original prompt:")[0]
+    if record.get("subtype") != "informational" or not (found := _PROMPT_REFUSED.match(said)):
+        return None
+    reason = words(table(record.get("prompt_submit_outcome")).get("reason")) or said[found.end() :]
+    reason = " ".join(reason.split())[:500] or "it gave no reason"
+    return Failure("hook", f"a UserPromptSubmit hook blocks the prompt: {reason}")
 
 
 def stop_commands(settings: Record) -> list[str]:

@@ -38,6 +38,8 @@ class Prompts:
             *((name, {"body": body}) for name, body in prompt.sections),
         ]
         return "\n\n".join(
-            self._templates[name].safe_substitute({key: disarm(value) for key, value in fields.items()})
+            self._templates[name]
+            .safe_substitute({key: disarm(value) for key, value in fields.items()})
+            .rstrip()
             for name, fields in parts
         )

@@ -1,8 +1,9 @@
 """The `<<<SIGNAL>>>` lines of the worker protocol: reading replies, and disarming look-alikes."""
 
 import re
+from itertools import takewhile
 
-from loopwarden.core.events import Approved, Claim, ClearBlocked, ClearOk, Findings, Reply, Stuck
+from loopwarden.core.events import Approved, Claim, ClearBlocked, ClearOk, Findings, Remarks, Reply, Stuck
 
 _NAMES = (
     "TASK-DONE|TASK-BLOCKED|CLEAR-OK|CLEAR-BLOCKED|CLEAR-SAFE|SAVE-CHECKPOINT|REVIEW-APPROVED|REVIEW-CHANGES"
@@ -11,13 +12,24 @@ _LINE = re.compile(rf"[\s*_`#]*<<<\s*({_NAMES.replace('-', '[-_ ]')}|END)\s*>>>[
 _END = re.compile(r"[*`]*<<<\s*END\s*>>>.*", re.IGNORECASE | re.DOTALL)
 _ANYWHERE = re.compile(rf"<<<({_NAMES})>>>")
 _OPENS_LINE = re.compile(r"(?:^|(?<=[\r\v\f\x85\u2028\u2029]))([ \t*_`#]*)(?=<<< *[A-Za-z])", re.MULTILINE)
-_FIELD = re.compile(r"[\s*_`-]*(summary|carryover|no[-_ ]change|missing|proposal)[*_`]*:(?:\*\*)?(.*)", re.I)
+_FIELD = re.compile(
+    r"[\s*_`-]*(summary|subject|carryover|no[-_ ]change|notes?|follow[-_ ]?ups?|unmet|missing|proposal)"
+    r"[*_`]*:(?:\*\*)?(.*)",
+    re.IGNORECASE,
+)
+_BULLET = re.compile(r"(?:[-*•]|\d{1,2}[.)])\s+")
+_NOTHING = re.compile(r"[\W_]*(?:none|n/a|nothing)?[\W_]*", re.IGNORECASE)
+# "unmet: none, it is all done" must not hold a finished task.
+_NOTHING_UNMET = re.compile(r"[\W_]*(?:none|n/a|nothing(?: unmet)?|no)\b\s*[-—–:;,.(]", re.IGNORECASE)
+# These reach a person, so a wrapped line is joined to its entry and not taken for another.
+_SENTENCES = ("note", "followup", "unmet")
 _FENCE = re.compile(r"\s*(```|~~~)")
 _MARKER = re.compile(
     r"\b(?:REFACTOR_BATCH_\w{1,20}_COMPLETE|ALL_TESTS_PASS|LINT_CLEAN|TYPE_CHECK_PASS)\b"
     r"|(?i:\bcontext\b[^.\n%]{0,40}?\d{1,3} ?%|\b\d{1,3} ?% (?:of )?(?:my |the )?context\b)"
 )
 _FIELD_LIMIT = 4000
+_MOST_SENTENCES, _LONGEST_SENTENCE = 50, 2000
 
 
 def disarm(text: str) -> str:
@@ -31,6 +43,26 @@ def signals_in(text: str) -> tuple[str, ...]:
 
 def markers_in(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(_MARKER.findall(text)))[:10]
+
+
+def opens_with_signal_or_field(text: str) -> bool:
+    first = text.partition("\n")[0]
+    return bool(_LINE.fullmatch(first) or _FIELD.fullmatch(first))
+
+
+def parse_remarks(text: str) -> Remarks:
+    """The notes and follow-ups of every closing block in the text."""
+    notes: list[str] = []
+    follow_ups: list[str] = []
+    lines = _own_lines(text)
+    for index, line in enumerate(lines):
+        found = _LINE.fullmatch(line)
+        if found and found[1].upper().startswith("TASK") and not _is_shown(lines, index):
+            block = takewhile(lambda later: not _LINE.fullmatch(later), lines[index + 1 :])
+            fields = _fields(_END.sub("", "\n".join([found[2], *block])))
+            notes += fields.get("note", ())
+            follow_ups += fields.get("followup", ())
+    return Remarks(_sentences(notes), _sentences(follow_ups))
 
 
 def parse_reply(text: str) -> Reply | None:
@@ -96,9 +128,11 @@ def _reply(name: str, body: str) -> Reply | None:
             summary, no_change = (
                 " ".join(fields.get(key, ()))[:_FIELD_LIMIT] for key in ("summary", "nochange")
             )
-            return Claim(summary, _items(fields.get("carryover", [])), no_change)
+            subject = next(iter(fields.get("subject", ())), "")[:_FIELD_LIMIT]
+            unmet = [part for part in fields.get("unmet", ()) if not _NOTHING_UNMET.match(part)]
+            return Claim(summary, _items(fields.get("carryover", [])), no_change, subject, _sentences(unmet))
         case "TASK-BLOCKED":
-            return Stuck(body[:_FIELD_LIMIT] or "the worker gave no reason")
+            return Stuck(_question(body)[:_FIELD_LIMIT] or "the worker gave no reason")
         case "CLEAR-OK":
             return ClearOk()
         case "CLEAR-BLOCKED":
@@ -110,17 +144,44 @@ def _reply(name: str, body: str) -> Reply | None:
     return None
 
 
-def _fields(body: str) -> dict[str, list[str]]:
-    fields: dict[str, list[str]] = {"": []}
-    current = fields[""]
+def _field_name(written: str) -> str:
+    return re.sub("[-_ ]", "", written.lower()).removesuffix("s")
+
+
+def _question(body: str) -> str:
+    """A block's text without its remarks, unless they are all that it says."""
+    kept, in_remark = [], False
     for line in body.splitlines():
         if found := _FIELD.fullmatch(line):
-            current = fields.setdefault(re.sub("[-_ ]", "", found[1].lower()), [])
-            line = found[2]
-        value = re.sub(r"^[-*•]\s+", "", line.strip())
-        if value.lower().strip(".()") not in ("", "none", "n/a", "nothing", "-"):
-            current.append(value)
+            in_remark = _field_name(found[1]) in ("note", "followup", "subject")
+        elif not line.strip():
+            in_remark = False
+        if not in_remark:
+            kept.append(line)
+    return "\n".join(kept).strip() or body
+
+
+def _fields(body: str) -> dict[str, list[str]]:
+    fields: dict[str, list[str]] = {"": []}
+    name, wraps = "", False
+    for line in body.splitlines():
+        if found := _FIELD.fullmatch(line):
+            name, wraps, line = _field_name(found[1]), False, found[2]
+        entries, line = fields.setdefault(name, []), line.strip()
+        bullet = _BULLET.match(line)
+        value = line[bullet.end() :] if bullet else line
+        if _NOTHING.fullmatch(value):
+            wraps = False
+        elif wraps and not bullet:
+            entries[-1] += f" {value}"
+        else:
+            entries.append(value)
+            wraps = name in _SENTENCES
     return fields
+
+
+def _sentences(values: list[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(value[:_LONGEST_SENTENCE] for value in values))[:_MOST_SENTENCES]
 
 
 def _items(values: list[str]) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """A lane's checkpoint file, and the copies of it that no clean-up in the lane can reach."""
 
 import contextlib
+import os
 import threading
 from datetime import datetime
 from pathlib import Path
@@ -10,6 +11,7 @@ from loopwarden.core.errors import BadInput
 from loopwarden.formats.checkpoint import MAX_BYTES, new_checkpoint, parse_checkpoint, with_decisions
 from loopwarden.formats.redaction import Redactor
 from loopwarden.host.config import template
+from loopwarden.host.folders import remove_tree
 from loopwarden.host.places import RunFolder, write_private
 from loopwarden.host.watch import fingerprint
 
@@ -43,6 +45,8 @@ class Checkpoints:
     def take_up(self, key: str, title: str, request: str, *, resume: bool) -> None:
         self._key, self._title, self._request = key, title, request
         self._good = self._copy.read_text(encoding="utf-8") if resume and self._copy.exists() else ""
+        if not resume:
+            self.empty_scratch()
         if not resume and self.path.is_file():
             self.path.replace(_dated(self.path.parent, "completed"))
         self.ensure()
@@ -60,15 +64,21 @@ class Checkpoints:
     def prepare_folder(self) -> None:
         """Whatever is in the way is moved into the folder, since in place it may be the user's."""
         folder = self.path.parent
-        if not folder.is_dir() and (folder.exists() or folder.is_symlink()):
+        if folder.is_symlink() or (folder.exists() and not folder.is_dir()):
             aside = folder.rename(_dated(folder.parent, ".displaced", prune=False))
             folder.mkdir()
             aside.rename(folder / aside.name)
         folder.mkdir(parents=True, exist_ok=True)
         if self.path.is_dir():
             self.path.rename(_dated(folder, ".displaced", prune=False))
-        if not (self.path.parent / ".gitignore").exists():
-            (self.path.parent / ".gitignore").write_text("*\n")
+        if not os.path.lexists(folder / ".gitignore"):
+            (folder / ".gitignore").write_text("*\n")
+
+    def empty_scratch(self) -> None:
+        """The worker's throwaway files, on which no check may come to depend."""
+        self.prepare_folder()
+        remove_tree(self.path.parent / "scratch")
+        (self.path.parent / "scratch").mkdir()
 
     def write(self, text: str) -> None:
         self.prepare_folder()
@@ -83,7 +93,8 @@ class Checkpoints:
 
     def read(self) -> Checkpoint:
         """Raises BadInput if the file is no checkpoint. Otherwise our copy follows it."""
-        if not self.path.is_file():
+        # A link could lead us, who are not confined, to a file that the worker may not read.
+        if not self.path.is_file() or self.path.is_symlink() or self.path.parent.is_symlink():
             raise BadInput("the checkpoint file is missing")
         with self.path.open("rb") as file:
             checkpoint = parse_checkpoint(file.read(MAX_BYTES + 1), _NAME)
@@ -145,5 +156,5 @@ class Checkpoints:
         """Only our copy stays, for the day that the task is taken up again."""
         with contextlib.suppress(BadInput):
             self.read()
-        if self.path.is_file():
+        if self.path.is_file() and not self.path.parent.is_symlink():
             self.path.unlink()

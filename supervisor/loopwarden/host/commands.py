@@ -13,6 +13,7 @@ from pathlib import Path
 import anyio
 from anyio.abc import Process
 
+from loopwarden.core.events import Refused
 from loopwarden.host.processes import Tag, sweep
 
 # So much is kept of each end of the output.
@@ -24,6 +25,8 @@ class Outcome:
     code: int | None
     """None when it was ended for its time, or cancelled."""
     output: str
+    refused: tuple[Refused, ...] = ()
+    """What a sandbox kept it from doing."""
 
     @property
     def ok(self) -> bool:

@@ -15,10 +15,12 @@ from loopwarden.formats.configuration import (
     Source,
     blame,
     explain,
+    host_fault,
     parse_kiro,
     parse_strategy,
     parse_toml,
     parse_variables,
+    rule_fault,
 )
 from loopwarden.formats.prompts import Prompts
 from loopwarden.formats.text import decode
@@ -51,9 +53,20 @@ def config_file(project: Path) -> Path | None:
     return next((project / name for name in CONFIG_FILES if os.path.lexists(project / name)), None)
 
 
+def user_file() -> Path:
+    return user_config_path("loopwarden") / "loopwarden.toml"
+
+
+def configuration_files(project: Path, config: Path | None, settings: Settings) -> tuple[Path, ...]:
+    """Every file that a run's settings and prompts come from, or would if it existed."""
+    own = [config.absolute()] if config else [project / name for name in CONFIG_FILES]
+    prompts = [project / os.path.expanduser(settings.worker.prompts)] if settings.worker.prompts else []
+    return (*own, user_file(), project / STRATEGY_FILE, project / _KIRO_FILE, *prompts)
+
+
 def _sources(project: Path, config: Path | None, flags: dict[str, Any] | None) -> list[Source]:
     """The weakest first."""
-    user = user_config_path("loopwarden") / "loopwarden.toml"
+    user = user_file()
     paths = [user if os.path.lexists(user) else None, config or config_file(project)]
     sources = [
         *(_toml(path) for path in paths if path),
@@ -104,13 +117,12 @@ def _refuse_what_cannot_work(settings: Settings, sources: list[Source]) -> None:
             raise blame(
                 sources, [("git", "copy")], problem, "Write ** as a whole folder name, as in **/*.env."
             )
-    for rule in settings.worker.allow:
-        # Claude Code ignores these without a word, and the worker is denied all night.
-        tool, bracket, rest = rule.strip().partition("(")
-        if not (tool[:1].isupper() or tool.startswith(("mcp__", "*"))) or (bracket and rest[-1:] != ")"):
-            command = rest.removesuffix(")") if bracket else f"{tool} *"
-            problem = f"worker.allow holds `{rule}`, which is not a Claude Code rule"
-            raise blame(sources, [("worker", "allow")], problem, f'For a command, write "Bash({command})".')
+    lists = {("worker", "allow"): settings.worker.allow, ("worker", "deny"): settings.worker.deny}
+    for (section, name), entries in (lists | {("sandbox", "network"): settings.sandbox.network}).items():
+        for entry in entries:
+            if fault := (rule_fault if section == "worker" else host_fault)(entry):
+                problem = f"{section}.{name} holds `{entry}`, which {fault[0]}"
+                raise blame(sources, [(section, name)], problem, fault[1])
     for name, commands in (("checks", settings.checks), ("setup", settings.setup)):
         if not all(command.strip() for command in commands):
             raise blame(sources, [(name,)], f"`{name}` holds a blank command", "Remove it.")

@@ -12,7 +12,7 @@ from loopwarden.formats.stream import Record, parse_record, table, words
 from loopwarden.host.config import read_text
 from loopwarden.host.git import Git, GitError
 
-_LOCAL_FILES = (".env", ".env.local", ".env.test", ".env.development", ".npmrc", "CLAUDE.local.md")
+_LOCAL_FILES = (".env", ".env.local", ".env.test", ".env.development", ".npmrc")
 _DEVELOPMENT = ("dev", "test", "tests", "testing", "lint", "typing")
 _REQUIREMENTS = (
     "requirements.txt",
@@ -38,12 +38,11 @@ class Recipe:
     kinds: list[str] = field(default_factory=list)
     setup: list[str] = field(default_factory=list)
     checks: list[str] = field(default_factory=list)
-    allow: list[str] = field(default_factory=list)
+    publishers: list[str] = field(default_factory=list)
+    """Commands that would send the project out into the world."""
+    managers: list[str] = field(default_factory=list)
+    """The package managers, which can be asked for their hosts."""
     notes: list[str] = field(default_factory=list)
-
-    def permit(self, *commands: str) -> None:
-        """Each with any arguments."""
-        self.allow += [f"Bash({command} *)" for command in commands]
 
 
 def detect(project: Path) -> Recipe:
@@ -64,7 +63,7 @@ def local_files(project: Path) -> list[str]:
     return []
 
 
-def _text(path: Path) -> str:
+def text_of(path: Path) -> str:
     try:
         return read_text(path)
     except (BadInput, OSError):
@@ -77,7 +76,7 @@ def _any(project: Path, *names: str) -> bool:
 
 def _pyproject(project: Path, recipe: Recipe) -> Record:
     try:
-        return tomllib.loads(_text(project / "pyproject.toml"))
+        return tomllib.loads(text_of(project / "pyproject.toml"))
     except (tomllib.TOMLDecodeError, RecursionError):
         recipe.notes.append("pyproject.toml is not valid TOML, so it was not read.")
         return {}
@@ -99,10 +98,10 @@ def _python(project: Path, recipe: Recipe) -> None:
     # Only to ask whether a tool gets installed, for which the names need no parsing.
     needs = [about.get("dependencies"), extras, groups, tools.get("poetry"), tools.get("uv")]
     declared = set(
-        re.findall(r"[\w-]+", " ".join([repr(needs), *(_text(project / n) for n in requirements)]))
+        re.findall(r"[\w-]+", " ".join([repr(needs), *(text_of(project / n) for n in requirements)]))
     )
     configured = "pytest" in tools or _any(project, "pytest.ini", "conftest.py", "tests/conftest.py")
-    plain_unittest = all(re.search(r"\bunittest\b|django\.test", _text(path)) for path in tests)
+    plain_unittest = all(re.search(r"\bunittest\b|django\.test", text_of(path)) for path in tests)
     pytest = bool(tests) and ("pytest" in declared or configured or not plain_unittest)
     undeclared = pytest and "pytest" not in declared
 
@@ -129,34 +128,32 @@ def _python(project: Path, recipe: Recipe) -> None:
             recipe.setup.append(f"python3 -m venv {'--upgrade-deps ' * bool(groups)}.venv")
             recipe.setup.append(f".venv/bin/pip install --quiet {' '.join(wanted)}")
     recipe.kinds.append(kind)
+    recipe.managers.append("uv" if run == "uv run " else "pip")
+    recipe.publishers += ["twine upload", "uv publish", "poetry publish"]
     python = f"{run}python" if run else "python3"
 
     if "ruff" in declared:
         recipe.checks += [f"{run}ruff check ."] * (
             "ruff" in tools or _any(project, "ruff.toml", ".ruff.toml")
         )
-        recipe.permit(f"{run}ruff check", f"{run}ruff format")
     if "mypy" in declared:
         # Without `files`, what the project means mypy to read is anyone's guess.
         recipe.checks += [f"{run}mypy"] * ("files" in table(tools.get("mypy")))
-        recipe.permit(f"{run}mypy")
     if pytest:
         # `-m` puts the project's folder on the path, which a project that is no package relies on.
         recipe.checks.append(f"{python} -m pytest -q")
-        recipe.permit(f"{python} -m pytest", f"{run}pytest")
     elif tests and _any(project, "manage.py"):
         recipe.checks.append(f"{python} manage.py test")
     elif tests:
         folder = tests[0].parent
         start = "" if folder == project or _any(folder, "__init__.py") else str(folder.relative_to(project))
         recipe.checks.append(f"{python} -m unittest discover{f' -s {shlex.quote(start)}' * bool(start)}")
-        recipe.permit(f"{python} -m unittest")
 
 
 def _node(project: Path, recipe: Recipe) -> None:
     if not (project / "package.json").is_file():
         return
-    package = parse_record(_text(project / "package.json"))
+    package = parse_record(text_of(project / "package.json"))
     if package is None:
         recipe.notes.append("package.json is not valid JSON, so it was not read.")
         return
@@ -164,6 +161,8 @@ def _node(project: Path, recipe: Recipe) -> None:
     locked = [manager for lock, manager in _NODE_LOCKS.items() if (project / lock).is_file()]
     manager = named if named in _NODE_LOCKS.values() else next(iter(locked), "npm")
     recipe.kinds.append(f"Node ({manager})")
+    recipe.managers.append(manager)
+    recipe.publishers += [f"{name} publish" for name in dict.fromkeys(("npm", manager))]
     if manager == "npm":
         recipe.setup.append("npm ci" if manager in locked else "npm install --no-package-lock")
     else:
@@ -179,27 +178,31 @@ def _node(project: Path, recipe: Recipe) -> None:
         elif script and "no test specified" not in script:
             # react-scripts watches unless it is told that nobody is there.
             recipe.checks.append(f"{'CI=true ' * ('react-scripts test' in script)}{command}")
-    recipe.permit(*(f"{manager} run {name}" for name in ("build", "format") if name in scripts))
 
 
 def _go(project: Path, recipe: Recipe) -> None:
     if (project / "go.mod").is_file():
         recipe.kinds.append("Go")
+        recipe.managers.append("go")
         recipe.setup.append("go mod download")
         recipe.checks += ["go vet ./...", "go test ./..."]
-        recipe.permit("go build", "go test", "go vet", "go doc", "gofmt")
 
 
 def _rust(project: Path, recipe: Recipe) -> None:
     if (project / "Cargo.toml").is_file():
         recipe.kinds.append("Rust")
+        recipe.managers.append("cargo")
+        recipe.publishers.append("cargo publish")
         recipe.setup.append("cargo fetch")
-        recipe.checks.append(f"cargo test{' --workspace' * ('[workspace]' in _text(project / 'Cargo.toml'))}")
-        recipe.permit("cargo build", "cargo check", "cargo test", "cargo clippy", "cargo fmt")
+        recipe.checks.append(
+            f"cargo test{' --workspace' * ('[workspace]' in text_of(project / 'Cargo.toml'))}"
+        )
 
 
 def _make(project: Path, recipe: Recipe) -> None:
-    text = next(filter(None, (_text(project / name) for name in ("GNUmakefile", "makefile", "Makefile"))), "")
+    text = next(
+        filter(None, (text_of(project / name) for name in ("GNUmakefile", "makefile", "Makefile"))), ""
+    )
     rules = re.findall(r"^([\w./-][\w./ -]*)::?(?![:=])", text, re.MULTILINE)
     targets = {target for rule in rules for target in rule.split()}
     if not targets:
@@ -214,6 +217,3 @@ def _make(project: Path, recipe: Recipe) -> None:
         )
     else:
         recipe.checks += checks
-    # With no arguments, since `make test deploy` is a different matter.
-    harmless = ("build", "test", "tests", "check", "lint", "fmt", "format")
-    recipe.allow += [f"Bash(make {n})" for n in harmless if n in targets and f"make {n}" not in recipe.checks]

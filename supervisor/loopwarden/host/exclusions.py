@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from loopwarden.host.places import write_private
+from loopwarden.host.places import content_of, write_private
 from loopwarden.host.workspace import Workspace
 
 _CACHES = (
@@ -41,8 +41,19 @@ class Exclusions:
         self._protected = tuple(filter(None, map(self._space.relative, paths)))
         self._write()
 
-    def protects(self, path: str) -> bool:
-        return any(path == name or path.startswith(f"{name}/") for name in self._protected)
+    def protected(self, paths: Iterable[str]) -> set[str]:
+        """Those of these that never land."""
+        names = (*self._protected, *self.configuration())
+        return {path for path in paths if any(path == name or path.startswith(f"{name}/") for name in names)}
+
+    def configuration(self) -> list[str]:
+        """In place, an edit that the user made to the settings is no task's work, and holds none up."""
+        space = self._space
+        if space.kind == "worktree":
+            return []
+        given = (path for path, data in space.configuration.items() if data is not None)
+        names = (space.relative(path) for path in given if content_of(path) == space.configuration[path])
+        return [name for name in names if name]
 
     def add_litter(self, paths: Iterable[str]) -> None:
         """What set-up or checks left behind."""

@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Sequence
-from dataclasses import asdict, astuple
+from dataclasses import asdict
 from functools import cache
 from typing import Any, get_args
 
@@ -14,6 +14,7 @@ from loopwarden.core.facts import Fact, History, Logged, PlanOrdered, TaskFact
 from loopwarden.core.ledger import DAY, Ledger, apply
 from loopwarden.core.task import TaskRecord
 from loopwarden.formats.redaction import Redactor
+from loopwarden.host.migrations import migrate
 from loopwarden.host.places import RunFolder, open_private
 from loopwarden.host.view import VERSION, check_version, unreadable
 
@@ -58,7 +59,9 @@ class Journal:
             )
             if not version:
                 self._database.executescript(_SCHEMA)
-        except sqlite3.Error as error:
+            elif version < VERSION:
+                migrate(self._database, version)
+        except (sqlite3.Error, ValueError, KeyError, TypeError) as error:
             raise unreadable(run, error) from None
 
     def close(self) -> None:
@@ -138,9 +141,16 @@ def _row(task: TaskRecord) -> dict[str, Any]:
         "shelf",
         "shelf_command",
         "finished_at",
+        "notes",
+        "follow_ups",
     )
     details = {name: getattr(task, name) for name in names} | {"summary": task.claim and task.claim.summary}
-    details["ending"] = task.ending and astuple(task.ending)
+    details["ending"] = task.ending and (task.ending.state, task.ending.why, task.ending.cause)
+    details["subject"] = task.claim and task.claim.subject
+    question = next((each.text for each in reversed(task.questions) if each.text), "") if task.asking else ""
+    details |= {"question": question, "unmet": task.cause == "unmet" and question.split("\n")}
+    details["parts"] = [part._asdict() for part in task.parts]
+    details["denials"] = not task.landed and [denial._asdict() for denial in task.denials]
     always = {
         name: getattr(task, name) for name in ("key", "id", "title", "state", "attempts", "commit", "landed")
     }

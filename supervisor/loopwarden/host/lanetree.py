@@ -7,12 +7,15 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
-from loopwarden.host import submodules
+from loopwarden.host import submodules, worktrees
 from loopwarden.host.exclusions import Exclusions
+from loopwarden.host.folders import unlock, unlock_parents
 from loopwarden.host.git import Git, GitError
 from loopwarden.host.places import slug
+from loopwarden.host.sandbox.placeholders import NAMES, is_placeholder
 from loopwarden.host.workspace import Workspace
 
 # What a worker's own commits say in the reflog, which tells them from a person's.
@@ -35,38 +38,99 @@ class LaneTree:
         self._index = Path()
 
     @property
+    def git_dir(self) -> Path:
+        return self._index.parent
+
+    @property
     def exists(self) -> bool:
-        return not self._own or ((self.scratch / "made").exists() and (self.top / ".git").exists())
+        return not self._own or ((self.scratch / "made").exists() and self.top.is_dir())
 
     def open(self) -> bool:
         """Returns whether the lane had to be made anew."""
         project = self.space.run.project
         sessions = [project / ".kiro/sessions"] * (not self._own)
         self.exclusions.protect((self.space.run.plan, project / ".checkpoints", *sessions, *self.copies()))
-        made = self._own and not (self.exists and self.git.commit_of("HEAD"))
+        made = not self.exists
         if made:
-            self.remove()
-            self.space.git(
-                "worktree", "add", "--quiet", "--force", "--force", "--detach", str(self.top), self.space.ref
-            )
-            (self.scratch / "made").touch()
-        self._index = self.top / self.git("rev-parse", "--git-path", "index")
-        self.folder.mkdir(parents=True, exist_ok=True)
+            self._make(self.space.ref)
+        elif self._own and not worktrees.is_sound(self.space, self.top):
+            self.repair("")
+        else:
+            self._locate()
         if self._own:
-            # Everything that ran here has been swept, so a lock is a dead git's.
-            for lock in self._index.parent.glob("*.lock"):
-                lock.unlink()
             self.git.succeeds("merge", "--quit")
+        self.tidy()
         return made
+
+    def _make(self, commit: str) -> None:
+        self.remove()
+        worktrees.add(self.space, self.top, commit)
+        (self.scratch / "made").touch()
+        self._locate()
+
+    def _locate(self) -> None:
+        self._index = Path(os.path.realpath(self.top / self.git("rev-parse", "--git-path", "index")))
+        self.folder.mkdir(parents=True, exist_ok=True)
 
     def remove(self) -> None:
         (self.scratch / "made").unlink(missing_ok=True)
-        shutil.rmtree(self.top, ignore_errors=True)
-        self.space.git.succeeds("worktree", "remove", "--force", "--force", str(self.top))
+        worktrees.remove(self.space, self.top, self.scratch)
+
+    def tidy(self) -> None:
+        """Clear away what a killed process leaves. Nothing may be running in the lane."""
+        if self._own:
+            for lock in self.git_dir.glob("*.lock"):
+                lock.unlink()
+        names = {
+            (folder / name).relative_to(self.top).as_posix()
+            for folder in (self.top, self.folder)
+            for name in NAMES
+        }
+        self._remove_placeholders(names)
+
+    def _remove_placeholders(self, names: Iterable[str]) -> None:
+        if found := [name for name in names if is_placeholder(self.top, name)]:
+            tracked = self.git.maybe("ls-tree", "-z", "--name-only", "HEAD", "--", *found).split("\0")
+            for name in set(found).difference(tracked):
+                (self.top / name).unlink()
+
+    def is_linked(self) -> bool:
+        """Whether git, asked in the lane, would still find the lane's own data and no other repository's."""
+        return not self._own or worktrees.data_of(self.space, self.top) == self.git_dir
+
+    def repair(self, base: str) -> None:
+        """Keep the files, and make all else sound again, with HEAD at `base` if that is known."""
+        if not self._own:
+            worktrees.drop_stale_lock(self.top, self._index.with_name("index.lock"))
+            return
+        base = self.space.git.commit_of(base) if base else ""
+        if not self.exists:
+            self._make(base or self.space.ref)
+            return
+        unlock(self.top)
+        head = base or (self.git.commit_of("HEAD") if worktrees.is_sound(self.space, self.top) else "")
+        worktrees.relink(self.space, self.top, head or self.space.ref, self.scratch)
+        self._locate()
 
     def copies(self) -> list[Path]:
         project = self.space.run.project
-        return [path for pattern in self._copied for path in sorted(project.glob(pattern))]
+        paths = [path for pattern in self._copied for path in sorted(project.glob(pattern))]
+        return paths + self._personal_instructions if self._own else paths
+
+    @cached_property
+    def _personal_instructions(self) -> list[Path]:
+        """Git is not meant to track this file, and Claude Code reads it only where it works."""
+        space = self.space
+        paths = {folder / "CLAUDE.local.md" for folder in (space.git.folder, space.run.project)}
+        present = (path for path in sorted(paths) if path.is_file())
+        return [
+            path for path in present if not space.git.maybe("ls-tree", space.ref, "--", space.relative(path))
+        ]
+
+    def owners_files(self) -> list[str]:
+        """In place, the files that may differ from HEAD though no task has changed them."""
+        plan = "" if self._own else self.space.relative(self.space.run.plan)
+        return [name for name in (plan, *self.exclusions.configuration()) if name]
 
     def ignored(self) -> list[str]:
         """What the repository's own rules ignore."""
@@ -94,9 +158,8 @@ class LaneTree:
 
     def modified(self) -> list[str]:
         """Tracked files that differ from the index."""
-        return [
-            path for path in self.git.names("diff", "-z", "--name-only") if not self.exclusions.protects(path)
-        ]
+        paths = self.git.names("diff", "-z", "--name-only")
+        return sorted(set(paths) - self.exclusions.protected(paths))
 
     def restage(self, tree: str, base: str) -> None:
         """Undo what a command did to the index, unless a person has committed since `base`."""
@@ -124,12 +187,19 @@ class LaneTree:
     def _add(self, git: Git, base: str) -> dict[str, str]:
         stage = git is self.git
         added = git.attempt("add", "--all", "--ignore-errors")
+        if self._own and (added.returncode or b"Permission denied" in added.stderr):
+            # Git only warns of a folder that it cannot read, and would leave its files out.
+            unlock(self.top)
+            added = git.attempt("add", "--all", "--ignore-errors")
         if added.returncode > 1 or (added.returncode and stage):
             raise (GitError if added.returncode > 1 else Unstageable)(
                 os.fsdecode(added.stderr).strip()[:1000] or "git add failed"
             )
         changes = git.changes(base) if base else {}
-        if guarded := [path for path in changes if self.exclusions.protects(path)]:
+        stray = {path for path, status in changes.items() if status == "A" and is_placeholder(self.top, path)}
+        if stage:
+            self._remove_placeholders(stray)
+        if guarded := self.exclusions.protected(changes) | stray:
             listed = ("--pathspec-from-file=-", "--pathspec-file-nul")
             git("reset", "--quiet", base, *listed, stdin="\0".join(guarded))
             if stage and self._own and self.space.relative(self.space.run.plan) in guarded:
@@ -154,23 +224,30 @@ class LaneTree:
         self.git.attempt("add", "--all", "--ignore-errors")
         self.point_at(commit)
         if self._own:
-            self.git("reset", "--quiet", "--hard")
-            self.git("clean", "--quiet", "-ffd")
+            try:
+                self._insist("reset", "--quiet", "--hard")
+                self.clean()
+            except GitError:
+                self._make(commit)
             submodules.align(self.git)
             self.folder.mkdir(parents=True, exist_ok=True)
         else:
-            self.restore(
-                commit,
-                [
-                    p
-                    for p in self.git.changes(commit, self.git("write-tree"))
-                    if not self.exclusions.protects(p)
-                ],
-            )
+            changed = self.git.changes(commit, self.git("write-tree"))
+            self.restore(commit, sorted(changed.keys() - self.exclusions.protected(changed)))
             self.git("reset", "--quiet")
+
+    def clean(self) -> None:
+        """Remove the untracked files of a lane."""
+        self._insist("clean", "--quiet", "-ffd")
+
+    def _insist(self, *arguments: str) -> None:
+        if not self.git.succeeds(*arguments):
+            unlock(self.top)
+            self.git(*arguments)
 
     def restore(self, source: str, paths: Sequence[str]) -> None:
         if paths:
+            unlock_parents(self.top, paths)
             listed = ("--pathspec-from-file=-", "--pathspec-file-nul")
             self.git(
                 "restore", f"--source={source}", "--staged", "--worktree", *listed, stdin="\0".join(paths)

@@ -58,10 +58,14 @@ def _label(name: str, identity: Path) -> str:
     return f"{slug(name)[:24]}-{hashlib.sha256(os.fsencode(identity)).hexdigest()[:8]}"
 
 
-def _project_state(project: Path) -> Path:
+def state_home() -> Path:
     from platformdirs import user_state_path
 
-    return user_state_path("loopwarden") / _label(project.name, project)
+    return user_state_path("loopwarden")
+
+
+def _project_state(project: Path) -> Path:
+    return state_home() / _label(project.name, project)
 
 
 def private_folder(path: Path) -> Path:
@@ -85,6 +89,24 @@ def write_private(path: Path, text: str) -> None:
         file.flush()
         os.fsync(file.fileno())
     partial.replace(path)
+
+
+def content_of(path: Path) -> bytes | None:
+    """For a file of settings, which may be absent, and is refused when it is large."""
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return None
+    with path.open("rb") as file:
+        return file.read(2 << 20)
+
+
+def write_if_changed(path: Path, text: str, mode: int = 0o600) -> None:
+    """For a file that is made again whenever it is needed, and so need not survive a power cut."""
+    data = os.fsencode(text)
+    if not path.exists() or path.read_bytes() != data:
+        partial = private_folder(path.parent) / f".{path.name}.{threading.get_native_id()}.part"
+        partial.write_bytes(data)
+        partial.chmod(mode)
+        partial.replace(path)
 
 
 @dataclass(frozen=True)
@@ -132,6 +154,11 @@ class RunFolder:
     @property
     def lock(self) -> Path:
         return self.path / "lock"
+
+    @property
+    def cache(self) -> Path:
+        """For the package managers of confined commands."""
+        return self.path / "cache"
 
     def lane(self, number: int) -> Path:
         return self.path / "lanes" / str(number)

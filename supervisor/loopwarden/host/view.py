@@ -10,7 +10,7 @@ from typing import Any
 from loopwarden.core.errors import BadInput
 from loopwarden.host.places import RunFolder
 
-VERSION = 1
+VERSION = 2
 
 View = dict[str, Any]
 

@@ -35,6 +35,9 @@ class Workspace:
     unborn: bool = False
     hooks: Path | None = None
     signs: bool = False
+    object_format: str = "sha1"
+    configuration: dict[Path, bytes | None] = field(default_factory=dict)
+    """The files that settings come from, as the user last gave them."""
     notes: list[str] = field(default_factory=list)
     settled_source: str = ""
 
@@ -128,6 +131,7 @@ def survey(run: RunFolder, settings: GitSettings, git: Git, interrupted: str = "
     hooks = git.folder / configured[-1] if configured else common / "hooks"
     space = Workspace(run, "in-place", git, common, hooks=hooks, unborn=not git.commit_of("HEAD"))
     space.signs = git.maybe("config", "--bool", "commit.gpgSign") == "true"
+    space.object_format = git.maybe("rev-parse", "--show-object-format")
     space.branch = git.maybe("symbolic-ref", "--short", "--quiet", "HEAD") or "HEAD"
     if not git.succeeds("var", "GIT_COMMITTER_IDENT"):
         space.git = replace(git, options=_ANONYMOUS)

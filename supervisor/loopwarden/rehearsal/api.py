@@ -112,7 +112,7 @@ def _message(request: Request, reply: Reply, size: int) -> dict[str, Any]:
         "role": "assistant",
         "model": request.model,
         "content": content,
-        "stop_reason": "tool_use" if reply.tools else "end_turn",
+        "stop_reason": reply.stop_reason or ("tool_use" if reply.tools else "end_turn"),
         "stop_sequence": None,
         "usage": {
             "input_tokens": size if reply.tokens is None else reply.tokens,

@@ -107,6 +107,8 @@ class Reply:
     headers: Mapping[str, str] = field(default_factory=dict)
     delay: float = 0.0
     """Seconds before the answer. The wait ends early when the API closes."""
+    stop_reason: str = ""
+    """By default, the one that fits the content."""
 
 
 def say(text: str, **options: Any) -> Reply:

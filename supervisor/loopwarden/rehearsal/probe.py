@@ -3,7 +3,7 @@
 import contextlib
 import json
 import tempfile
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,15 +12,18 @@ import anyio
 
 from loopwarden.core.events import Claim, Event, Measured, Noticed, ToolStarted, TurnEnd, WindowLearned
 from loopwarden.core.findings import Finding, Level
+from loopwarden.daemon.bench import Bench
+from loopwarden.daemon.escapes import escapes
 from loopwarden.daemon.preflight import TESTED_CLI, ask
 from loopwarden.formats.redaction import Redactor
 from loopwarden.formats.stream import parse_record
 from loopwarden.host.guard import Guard
 from loopwarden.host.processes import Tag, sweep
+from loopwarden.host.sandbox.policy import Rule
 from loopwarden.host.watch import Watcher
 from loopwarden.rehearsal.api import ScriptedApi
 from loopwarden.rehearsal.isolation import isolated_environment
-from loopwarden.rehearsal.messages import Reply, Request, done, read, say
+from loopwarden.rehearsal.messages import Reply, Request, bash, done, read, say
 from loopwarden.workers.headless import HeadlessWorker
 from loopwarden.workers.protocol import Spec, Ties, Turn
 
@@ -195,7 +198,7 @@ async def _reaches_us(model: _Model, spec: Spec, ties: Ties, report: Callable[[F
 
 
 async def _play(model: _Model, spec: Spec, ties: Ties, report: Callable[[Finding], None]) -> None:
-    waiting = list(_FEATURES) if await _reaches_us(model, spec, ties, report) else []
+    waiting = list(_FEATURES)
     while waiting:
         # A feature that fails may leave the worker in any state, so the next gets a new one.
         async with _staged(model, spec, ties) as stage:
@@ -216,8 +219,11 @@ async def _play(model: _Model, spec: Spec, ties: Ties, report: Callable[[Finding
                     waiting.clear()
 
 
-def rehearse(command: Sequence[str], report: Callable[[Finding], None]) -> None:
-    """No prompt is sent until this `claude` has shown that it has no account and that it calls us."""
+@contextlib.contextmanager
+def _theatre(
+    command: Sequence[str], report: Callable[[Finding], None]
+) -> Iterator[tuple[_Model, Spec, Ties] | None]:
+    """Nothing, unless this `claude` shows that it has no account in an empty environment."""
     tag = Tag.new()
     with contextlib.ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="lw-probe-"))).resolve()
@@ -229,15 +235,48 @@ def rehearse(command: Sequence[str], report: Callable[[Finding], None]) -> None:
         hooks = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": _HOOK}]}]}}
         (folder / ".claude/settings.json").write_text(json.dumps(hooks))
         environment = isolated_environment(scratch, model.url) | {"CLAUDE_CODE_MAX_RETRIES": "0"}
-
         keyless = {name: value for name, value in environment.items() if name != "ANTHROPIC_API_KEY"}
         status = parse_record(ask([*command, "auth", "status"], folder, keyless).output) or {}
         if status.get("loggedIn") is not False:
             report(skipped("even in an empty environment, this claude does not say that it is logged out"))
+            yield None
             return
         spec = Spec(tuple(command), folder, environment, "This is a rehearsal.")
         watcher = stack.enter_context(Watcher())
         ties = Ties(
             lambda event: None, tag.of("probe"), watcher, Redactor(), lambda line: None, scratch / "unused"
         )
-        anyio.run(_play, model, spec, ties, report)
+        yield model, spec, ties
+
+
+async def _try_to_escape(
+    model: _Model, spec: Spec, ties: Ties, bench: Bench, report: Callable[[Finding], None]
+) -> None:
+    # Only the confinement is the lane's. The project's own hooks and servers have no part in a rehearsal.
+    confinement, prelude = bench.launcher.for_worker(bench.settings)
+    assert confinement
+    confinement = replace(confinement, rules=(*confinement.rules, Rule(spec.folder, "write")))
+    with escapes(bench) as tries:
+        async with _staged(model, replace(spec, confinement=confinement, prelude=prelude), ties) as stage:
+            with anyio.move_on_after(_SECONDS):
+                await stage.turn("Try.", bash(tries.script))
+        output = stage.calls[1].latest if stage.calls[1:] else stage.trouble
+        report(tries.verdict("A worker's command", output))
+
+
+async def _perform(
+    model: _Model, spec: Spec, ties: Ties, bench: Bench | None, report: Callable[[Finding], None]
+) -> None:
+    if await _reaches_us(model, spec, ties, report):
+        await _play(model, spec, ties, report)
+        if bench:
+            await _try_to_escape(model, spec, ties, bench, report)
+
+
+def rehearse(
+    command: Sequence[str], report: Callable[[Finding], None], sandboxed: Bench | None = None
+) -> None:
+    """No prompt is sent until this `claude` has shown that it has no account and that it calls us."""
+    with _theatre(command, report) as set_up:
+        if set_up:
+            anyio.run(_perform, *set_up, sandboxed, report)

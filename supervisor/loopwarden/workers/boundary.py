@@ -1,17 +1,35 @@
 """Our answers to the CLI's tool and compaction hooks during one turn."""
 
 import json
+import os
 from collections.abc import Callable
+from pathlib import Path
 
-from loopwarden.core.events import Event, Forged, ToolEnded, ToolStarted, Urgency
+from loopwarden.core.events import (
+    BatchEnded,
+    Claim,
+    Event,
+    Forged,
+    ToolDenied,
+    ToolEnded,
+    ToolStarted,
+    Urgency,
+)
+from loopwarden.formats.allow_rules import FILE_TOOLS, rules_for, rules_when_not_asked
 from loopwarden.formats.hooks import tool_started
 from loopwarden.formats.signals import signals_in
 from loopwarden.formats.stream import Record, table, tables, words
+from loopwarden.host.sandbox.policy import Confinement
+from loopwarden.host.sandbox.refusals import path_refused, refusals_in
+from loopwarden.workers.closing import Closing
 from loopwarden.workers.protocol import Turn
 
 AFTER_TOOL = ("PostToolUse", "PostToolUseFailure", "PostToolBatch")
-HOOKS = ("PreToolUse", *AFTER_TOOL, "PreCompact", "Stop")
-STOP: Record = {"continue": False, "stopReason": "Stopped by loopwarden."}
+HOOKS = ("PreToolUse", *AFTER_TOOL, "PermissionRequest", "WorktreeCreate", "PreCompact", "Stop")
+STOP: Record = {"continue": False, "stopReason": "loopwarden has ended this turn. Its next message follows."}
+NO_WORKTREE = "A subagent cannot have a worktree here. Use one without isolation."
+SUBAGENTS = ("Agent", "Task")
+_SCRATCH = ".checkpoints/scratch/"
 _READING = ("Read", "Grep", "Glob")
 _RANK = {None: 0, "boundary": 1, "before": 2, "now": 3}
 
@@ -19,13 +37,18 @@ _RANK = {None: 0, "boundary": 1, "before": 2, "now": 3}
 class Boundary:
     """With no turn, the worker acts unasked (a background task woke it) and may change nothing."""
 
-    def __init__(self, turn: Turn | None, emit: Callable[[Event], None]) -> None:
+    def __init__(
+        self, turn: Turn | None, emit: Callable[[Event], None], confinement: Confinement | None = None
+    ) -> None:
         self.turn = turn
+        self.closing = Closing()
         self.urgency: Urgency | None = None
         self.halted = False
         self.whispers: list[str] = []
         self.running: dict[str, ToolStarted] = {}
-        self._emit = emit
+        self._emit, self._confinement = emit, confinement
+        self._suggested: dict[tuple[str, str], tuple[str, ...]] = {}
+        self._warned = False
 
     def halt(self, urgency: Urgency) -> None:
         if _RANK[urgency] > _RANK[self.urgency]:
@@ -43,11 +66,70 @@ class Boundary:
         if self.turn.purpose == "review" and call.name not in _READING:
             # A reviewer's mode refuses whatever writes, but the user's own allow rules would still apply.
             return _permission("deny", "A review only reads files.")
+        arguments = table(payload.get("tool_input"))
+        answer = self._confine(call, arguments, words(payload.get("cwd")))
+        if _denies(answer):
+            return answer
         self.running[call.id] = call
         self._emit(call)
-        command = words(table(payload.get("tool_input")).get("command")).strip()
-        if call.name == "Bash" and command in self.turn.allow:
+        if call.name == "Bash" and words(arguments.get("command")).strip() in self.turn.allow:
             return _permission("allow", "This is one of the task's checks.")
+        if call.name in SUBAGENTS and arguments.get("isolation"):
+            # Its worktree would be made in the user's checkout, and its work would never reach the lane.
+            shared = {name: value for name, value in arguments.items() if name != "isolation"}
+            return {"hookSpecificOutput": {"hookEventName": "PreToolUse", "updatedInput": shared}}
+        return answer
+
+    def _confine(self, call: ToolStarted, arguments: Record, folder: str) -> Record:
+        """Claude Code's sandbox holds only commands, so its file tools are held to the same rules here."""
+        name = (call.path or words(arguments.get("path"))).replace("\0", "")
+        if not self._confinement or not name or call.name not in (*FILE_TOOLS, *_READING):
+            return {}
+        path = Path(folder, os.path.expanduser(name))
+        real, writing = Path(os.path.realpath(path)), call.name not in _READING
+        if real.is_relative_to(self._confinement.temporary):
+            return {}
+        if real.is_relative_to("/proc"):
+            return _permission("deny", "The sandbox hides other processes.")
+        if refused := path_refused(real, self._confinement, writing=writing):
+            self._emit(refused)
+            return _permission("deny", f"The sandbox refuses this. Scratch files go in {_SCRATCH}.")
+        if call.name == "Read" and self._confinement.rule_for(real).access == "read":
+            # By its real path, since confined code could point a link elsewhere meanwhile.
+            answer = _permission("allow", "A command could read this too.")
+            answer["hookSpecificOutput"]["updatedInput"] = arguments | {"file_path": str(real)}
+            return answer
+        return {}
+
+    def permission_asked(self, payload: Record) -> tuple[str, ...]:
+        """Returns the rules that would have spared the question."""
+        call = tool_started(payload)
+        rules = rules_for(call, tables(payload.get("permission_suggestions")))
+        self._suggested[call.name, call.detail] = rules
+        return rules
+
+    def denied(self, call: ToolStarted, message: str) -> None:
+        """A call that was refused with no question met a deny rule, or the mode that never asks."""
+        rules = self._suggested.pop((call.name, call.detail), ())
+        if not rules and "don't ask mode" in message:
+            rules = rules_when_not_asked(call)
+        self._emit(ToolDenied(call.name, call.detail, rules))
+
+    @property
+    def closes_work(self) -> bool:
+        """Whether the project's Stop hooks have a say. A save may be answered with a claim."""
+        if self.turn is None:
+            return False
+        return self.turn.purpose == "work" or (self.turn.purpose == "save" and self.closing.reply is not None)
+
+    def at_stop(self, payload: Record) -> Record:
+        """A command that is still running may be writing part of the work, and will be ended."""
+        running = any(not is_subagent(task) for task in tables(payload.get("background_tasks")))
+        if not self.turn or not self.turn.if_commands_run or self._warned or self.urgency:
+            return {}
+        if running and isinstance(self.closing.reply, Claim):
+            self._warned = True
+            return {"decision": "block", "reason": self.turn.if_commands_run}
         return {}
 
     def tool_ended(self, payload: Record) -> int:
@@ -58,10 +140,20 @@ class Boundary:
                 text = _shown(call, result.get("tool_response") or result.get("error"))
                 for signal in signals_in(text):
                     self._emit(Forged(signal, f"{call.name} {call.detail}"[:200]))
+                if self._confinement and call.name == "Bash":
+                    self._report_refusals(result, self._confinement)
                 size = 0 if payload.get("agent_id") else len(text)
                 added += size
                 self._emit(ToolEnded(call.id, size))
+        if payload.get("hook_event_name") == "PostToolBatch" and not payload.get("agent_id"):
+            self._emit(BatchEnded())
         return added
+
+    def _report_refusals(self, result: Record, confinement: Confinement) -> None:
+        response = table(result.get("tool_response"))
+        parts = (result.get("error"), response.get("stdout"), response.get("stderr"))
+        for refused in refusals_in("\n".join(map(words, parts)), confinement):
+            self._emit(refused)
 
     def after_tool(self, payload: Record) -> Record:
         """Stop the turn here, or pass on the whispers. A subagent is left to finish."""
@@ -72,7 +164,7 @@ class Boundary:
             return STOP
         if not self.whispers:
             return {}
-        note, self.whispers = "\n\n".join(self.whispers), []
+        note, self.whispers = "\n\n".join(dict.fromkeys(self.whispers)), []
         return {
             "hookSpecificOutput": {"hookEventName": payload.get("hook_event_name"), "additionalContext": note}
         }
@@ -83,6 +175,16 @@ class Boundary:
         if saving and payload.get("trigger") == "auto":
             return {"decision": "block", "reason": "loopwarden is saving a checkpoint first."}
         return {}
+
+
+def is_subagent(task: Record) -> bool:
+    """Of an entry in a list of background tasks."""
+    kind = words(task.get("task_type") or task.get("type"))
+    return "agent" in kind or "workflow" in kind
+
+
+def _denies(answer: Record) -> bool:
+    return table(answer.get("hookSpecificOutput")).get("permissionDecision") == "deny"
 
 
 def _permission(decision: str, reason: str) -> Record:

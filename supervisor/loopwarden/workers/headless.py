@@ -4,16 +4,27 @@ import contextlib
 import json
 import re
 import uuid
+from dataclasses import replace
 from pathlib import Path
 
 import anyio
 from anyio.abc import TaskGroup, TaskStatus
 
-from loopwarden.core.events import Exited, Failure, HookWish, Noticed, Progressed, Rewound, TurnEnd, Urgency
-from loopwarden.formats.signals import parse_reply
+from loopwarden.core.events import (
+    Claim,
+    Exited,
+    Failure,
+    HookWish,
+    Noticed,
+    Progressed,
+    Rewound,
+    TurnEnd,
+    Urgency,
+)
 from loopwarden.formats.stream import Record, number, parse_record, table, tables, words
 from loopwarden.host.processes import sweep
-from loopwarden.workers.boundary import AFTER_TOOL, HOOKS, STOP, Boundary
+from loopwarden.workers import arguments
+from loopwarden.workers.boundary import AFTER_TOOL, HOOKS, NO_WORKTREE, STOP, Boundary
 from loopwarden.workers.channel import Channel, Promise
 from loopwarden.workers.gauges import Gauges
 from loopwarden.workers.meter import Meter
@@ -42,7 +53,9 @@ class HeadlessWorker:
         self._observer = Observer(ties, self._meter)
         self._stop_hooks = StopHooks(spec)
         self._wish: HookWish | None = None
-        self._sent = self._anchor = self._before_anchor = ""
+        self._sent = ""
+        self._anchor = words(self._resumed.get("anchor"))
+        self._before_anchor = words(self._resumed.get("before_anchor"))
         self._result: Promise | None = None
         self._gone, self._launched = anyio.Event(), anyio.Event()
 
@@ -52,12 +65,12 @@ class HeadlessWorker:
 
     async def run(self, *, task_status: TaskStatus[Failure | None]) -> None:
         spec = self._spec
-        command = [*spec.command, *_MODE, *spec.arguments()]
-        if self._resumed:
-            command += ["--resume", self._resumed["session"], "--resume-session-at", self._resumed["entry"]]
-            command += ["--fork-session"]
-        environment = {**spec.environment, **self._ties.tag.environment}
+        resume = ["--resume", self._resumed["session"], "--fork-session"] if self._resumed else []
+        if entry := self._resumed.get("entry"):
+            resume += ["--resume-session-at", entry]
+        environment = arguments.environment(spec) | self._ties.tag.environment
         try:
+            command = [*spec.command, *_MODE, *arguments.options(spec, {}), *resume]
             process = await anyio.open_process(
                 command, cwd=spec.folder, env=environment, start_new_session=True
             )
@@ -141,21 +154,26 @@ class HeadlessWorker:
             self._meter.grew(boundary.tool_ended(payload))
             await self._gauges.refresh(payload)
             answer = boundary.after_tool(payload)
+        elif event == "PermissionRequest":
+            boundary.permission_asked(payload)
+        elif event == "WorktreeCreate":
+            answer = {"decision": "block", "reason": NO_WORKTREE}
         elif event == "PreCompact":
             answer = boundary.before_compaction(payload)
         elif event == "Stop":
-            answer = await self._at_stop(boundary)
+            answer = await self._at_stop(boundary, payload)
         self._channel.answer(record.get("request_id"), answer)
 
-    async def _at_stop(self, boundary: Boundary) -> Record:
+    async def _at_stop(self, boundary: Boundary, payload: Record) -> Record:
         """Holding this answer until the project's hooks have spoken is what prevents a stale call."""
+        self._observer.came_to_rest()
         wish = await self._stop_hooks.wish()
-        if boundary.turn is None or boundary.turn.purpose != "work":
+        if not boundary.closes_work:
             return STOP
         if wish and (wish.action == "stop" or self._spec.hook_clears):
             self._wish = wish
             return STOP
-        return {}
+        return boundary.at_stop(payload)
 
     async def _exchange(self, text: str, boundary: Boundary, key: str = "") -> Record:
         """Send one message and wait for its result, which is empty if the process ended."""
@@ -180,32 +198,41 @@ class HeadlessWorker:
         return frozenset(words(hook.get("event")) for hook in tables(listing["hooks"]))
 
     async def turn(self, turn: Turn) -> TurnEnd:
-        boundary, key = Boundary(turn, self._ties.emit), str(uuid.uuid4())
+        boundary, key = Boundary(turn, self._ties.emit, self._spec.confinement), str(uuid.uuid4())
         if turn.anchor or not self._anchor:
             self._anchor, self._before_anchor = key, self._observer.last_entry
         result = await self._exchange(turn.prompt, boundary, key)
-        if turn.purpose == "work":
+        self._note_closing(result)
+        if boundary.closes_work:
             result = await self._await_background(result, boundary)
         self._rest()
         self._gauges.settle(result)
-        unheard = tuple(boundary.whispers)
+        closing = boundary.closing
+        ending = TurnEnd(unheard=tuple(boundary.whispers), remarks=closing.remarks)
         if not result:
-            return TurnEnd(failure=self._death("ended in mid-turn"), unheard=unheard)
+            return replace(ending, failure=self._death("ended in mid-turn"))
         if boundary.halted or words(result.get("terminal_reason")).startswith("aborted"):
-            return TurnEnd(halted=True, unheard=unheard)
+            return replace(ending, halted=True)
+        if self._observer.refusal and not closing.text:
+            return replace(ending, failure=self._observer.refusal)
         if result.get("is_error"):
-            return TurnEnd(failure=self._observer.failure(result), unheard=unheard)
-        text = self._closing_text(result)
-        return TurnEnd(text[-2000:], parse_reply(text), hook=self._wish, unheard=unheard)
+            return replace(ending, failure=self._observer.failure(result))
+        reply = None if self._claimed_early(boundary) and not self._wish else closing.reply
+        return replace(ending, text=closing.text[-2000:], reply=reply, hook=self._wish)
 
-    def _closing_text(self, result: Record) -> str:
-        return self._observer.closing_text or words(result.get("result"))
+    def _note_closing(self, result: Record) -> None:
+        unsaid = not self._observer.boundary.closing.text and not self._observer.refusal
+        self._observer.came_to_rest(words(result.get("result")) if unsaid else "")
+
+    def _claimed_early(self, boundary: Boundary) -> bool:
+        """A subagent that is still at work may be writing part of what is claimed."""
+        return self._observer.subagents_run and isinstance(boundary.closing.reply, Claim)
 
     async def _await_background(self, result: Record, boundary: Boundary) -> Record:
         """A model that waits for a subagent ends its turn, and is woken when the subagent is done."""
         deadline = anyio.current_time() + self._spec.patience
         while result and self._observer.background and not result.get("is_error"):
-            if self._wish or parse_reply(self._closing_text(result)):
+            if self._wish or (boundary.closing.reply and not self._claimed_early(boundary)):
                 break
             self._sent, self._result = "", Promise()
             later: Record = {}
@@ -220,6 +247,7 @@ class HeadlessWorker:
                 await self._interrupt(self._result, patience=0.2, kill=False)
                 return result
             result = later
+            self._note_closing(result)
         return result
 
     def halt(self, urgency: Urgency) -> None:
@@ -284,6 +312,15 @@ class HeadlessWorker:
             "cost": self._meter.reported,
         }
         return Rewound(in_place=False, resume=json.dumps(point) if self._before_anchor else "")
+
+    def bookmark(self) -> str:
+        point = {
+            "session": self._observer.session,
+            "anchor": self._anchor,
+            "before_anchor": self._before_anchor,
+            "cost": self._meter.reported,
+        }
+        return json.dumps(point) if self._observer.last_entry else ""
 
     async def stand_by(self) -> bool:
         """For one started ahead of need. Sizing its context loads much of what a first request needs.

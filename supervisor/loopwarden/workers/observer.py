@@ -3,11 +3,12 @@
 import time
 from datetime import datetime
 
-from loopwarden.core.events import Failure, Forged, Progressed, SelfCompacted, ToolDenied, ToolEnded
+from loopwarden.core.events import Failure, Forged, Progressed, SelfCompacted, ToolEnded
 from loopwarden.formats.failures import classify, retried
+from loopwarden.formats.hooks import prompt_refusal
 from loopwarden.formats.signals import signals_in
 from loopwarden.formats.stream import Record, number, table, tables, text_of, words
-from loopwarden.workers.boundary import Boundary
+from loopwarden.workers.boundary import Boundary, is_subagent
 from loopwarden.workers.meter import Meter
 from loopwarden.workers.protocol import Ties
 
@@ -18,19 +19,32 @@ class Observer:
         self.session = ""
         self.last_entry = ""
         self.background: list[str] = []
-        self.closing_text = ""
+        self.subagents_run = False
+        self.refusal: Failure | None = None
         self.compacted = False
         self.compaction_error = ""
         self._emit, self._meter = ties.emit, meter
-        self._error = self._speaking = ""
+        self._error = self._speaking = self._said = ""
         self._resets_at = 0.0
         self._streaming: dict[str, Record] = {}
         self._progress_at = 0.0
 
     def begin(self, boundary: Boundary) -> None:
         self.boundary = boundary
-        self.closing_text = self._error = self.compaction_error = ""
+        self._said = self._error = self.compaction_error = ""
+        self.refusal = None
         self._resets_at, self.compacted = 0.0, False
+
+    def came_to_rest(self, otherwise: str = "") -> None:
+        """What the main agent last said closes its turn, unless something makes it go on."""
+        if said := self._said or otherwise:
+            self.boundary.closing.add(said)
+        self._said = ""
+
+    def _ran_out(self, stop_reason: object) -> None:
+        if stop_reason == "max_tokens":
+            self.boundary.closing.cut_off(self._said)
+            self._said = ""
 
     def observe(self, record: Record) -> None:
         parent = words(record.get("parent_tool_use_id"))
@@ -68,6 +82,8 @@ class Observer:
             # Only this event has the final count of output tokens.
             final = {name: count for name, count in table(event.get("usage")).items() if count}
             self._meter.message(message | {"usage": table(message.get("usage")) | final}, main=not parent)
+            if not parent:
+                self._ran_out(table(event.get("delta")).get("stop_reason"))
 
     def _assistant(self, record: Record, parent: str) -> None:
         message = table(record.get("message"))
@@ -81,10 +97,11 @@ class Observer:
             self._error = words(record.get("error"))
         else:
             if message.get("id") != self._speaking:
-                self._speaking, self.closing_text = words(message.get("id")), ""
+                self._speaking, self._said = words(message.get("id")), ""
             self.last_entry = words(record.get("uuid"))
             calls_tool = any(block.get("type") == "tool_use" for block in tables(message.get("content")))
-            self.closing_text = "" if calls_tool else f"{self.closing_text}\n{text}".strip()[-100_000:]
+            self._said = "" if calls_tool else "\n".join(filter(None, (self._said, text)))[-100_000:]
+            self._ran_out(message.get("stop_reason"))
 
     def _results(self, record: Record) -> None:
         for block in tables(table(record.get("message")).get("content")):
@@ -98,9 +115,12 @@ class Observer:
                 self.session = words(record.get("session_id"))
             case "background_tasks_changed":
                 self.background = [words(task.get("task_id")) for task in tables(record.get("tasks"))]
+                self.subagents_run = any(map(is_subagent, tables(record.get("tasks"))))
+            case "informational":
+                self.refusal = self.refusal or prompt_refusal(record)
             case "permission_denied":
                 if call := self.boundary.running.get(words(record.get("tool_use_id"))):
-                    self._emit(ToolDenied(call.name, call.detail))
+                    self.boundary.denied(call, words(record.get("message")))
             case "api_retry":
                 error, status = words(record.get("error")), int(number(record.get("error_status")))
                 self._emit(retried(error, status, int(number(record.get("attempt")))))

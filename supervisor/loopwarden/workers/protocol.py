@@ -10,10 +10,8 @@ from anyio.abc import TaskStatus
 from loopwarden.core.events import Event, Failure, Purpose, Rewound, TurnEnd, Urgency
 from loopwarden.formats.redaction import Redactor
 from loopwarden.host.processes import Tag
+from loopwarden.host.sandbox.policy import Confinement
 from loopwarden.host.watch import Watcher
-
-# These would take a worker out of its lane, or start turns that nobody asked for.
-_NEVER = ("EnterWorktree", "ExitWorktree", "CronCreate", "ScheduleWakeup", "AskUserQuestion", "EnterPlanMode")
 
 
 @dataclass(frozen=True)
@@ -31,20 +29,13 @@ class Spec:
     patience: float = 300.0
     """How long a turn without a reply waits for the worker's background tasks."""
     resume: str = ""
-    """From `Rewound`, and meaningful only to the driver that gave it."""
+    """From `Rewound` or `bookmark`, and meaningful only to the driver that gave it."""
     tools: tuple[str, ...] = ()
     """If any are named, it has no others."""
-
-    def arguments(self) -> list[str]:
-        """The options that both drivers pass. The `=` form keeps a value from being read as an option."""
-        return [
-            f"--append-system-prompt={self.system_prompt}",
-            f"--permission-mode={self.permission_mode}",
-            f"--disallowedTools={','.join(_NEVER)}",
-            *(f"--allowedTools={rule}" for rule in self.allow),
-            *([f"--model={self.model}"] if self.model else []),
-            *([f"--tools={','.join(self.tools)}"] if self.tools else []),
-        ]
+    deny: tuple[str, ...] = ()
+    confinement: Confinement | None = None
+    prelude: Path | None = None
+    """A file of shell lines to run before each of its commands."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +62,8 @@ class Turn:
     """A rewind drops this prompt and all after it. A context's first prompt is one until another is."""
     allow: tuple[str, ...] = ()
     """Shell commands that may run as they stand: the task's checks."""
+    if_commands_run: str = ""
+    """Said once to a worker that claims while a command of its own runs in the background."""
 
 
 class Worker(Protocol):
@@ -105,6 +98,9 @@ class Worker(Protocol):
         """Start a new conversation in the same process."""
 
     async def rewind(self) -> Rewound: ...
+
+    def bookmark(self) -> str:
+        """For `Spec.resume`: where a new process takes up the whole conversation, if there is one."""
 
     async def stop(self) -> None:
         """Returns when the process and all that it started have ended."""

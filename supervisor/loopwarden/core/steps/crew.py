@@ -1,10 +1,11 @@
 """Steps that start and replace a lane's worker."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from loopwarden.core.effects import Action, ClearConversation, EndWorker, Spawn, Spawned
+from loopwarden.core.effects import Action, Bookmark, ClearConversation, EndWorker, Spawn, Spawned
 from loopwarden.core.events import Failure
 from loopwarden.core.facts import ContextActed
+from loopwarden.core.permissions import rights
 from loopwarden.core.state import CONTEXT, Draft, Lane, Step
 from loopwarden.core.steps.setbacks import dismiss, end_run, setback, wait
 from loopwarden.core.worker import Context, Worker
@@ -16,19 +17,24 @@ class Start(Step[Spawned | Failure]):
     def begin(self, d: Draft, lane: Lane) -> Action | None:
         if lane.worker or not lane.task:
             return None
-        lane.worker = Worker(d.serial(), lane.task.model or d.settings.worker.model)
+        lane.worker = Worker(d.serial(), lane.task.model or d.settings.worker.model, rights(d.settings))
         return Spawn(lane.worker.generation, lane.worker.model, lane.resume)
 
     def end(self, d: Draft, lane: Lane, result: Spawned | Failure) -> None:
-        resumed, lane.resume = lane.resume, ""
+        resumed, context = lane.resume, lane.resumed_context
+        lane.resume, lane.resumed_context = "", None
         if isinstance(result, Spawned):
             if lane.worker:
                 lane.worker.move("idle")
                 lane.worker.pid, d.state.spawned = result.pid, True
             which = "a worker on the rewound conversation" if resumed else "a fresh worker"
+            if lane.worker and context:
+                lane.worker.context, which = replace(context), "a worker on the same conversation"
             d.log("WORKER", f"Started {which} for {lane.id} (pid {result.pid}).", lane)
             return
         dismiss(d, lane)
+        if context:
+            lane.lost = "its worker could not be restarted"
         if resumed:
             d.log(
                 CONTEXT,
@@ -45,6 +51,30 @@ class Start(Step[Spawned | Failure]):
             )
         else:
             setback(d, lane, result)
+
+
+def outdated(d: Draft, lane: Lane) -> bool:
+    return lane.worker is not None and lane.worker.rights != rights(d.settings)
+
+
+class Restart(Step[str]):
+    """A process keeps the permissions that it began with, so a new one takes up its conversation."""
+
+    calls_model = uses_worker = True
+
+    def begin(self, d: Draft, lane: Lane) -> Action | None:
+        return Bookmark() if lane.worker else None
+
+    def end(self, d: Draft, lane: Lane, result: str) -> None:
+        if not lane.worker:
+            return
+        d.log("WORKER", f"Restarting worker {lane.worker.pid}, since what it may do has changed.", lane)
+        if result:
+            lane.resume, lane.resumed_context = result, lane.worker.context
+        elif lane.worker.context.task == lane.key:
+            lane.lost = "its worker could not be restarted"
+        dismiss(d, lane)
+        lane.push(Retire(), Start())
 
 
 class Retire(Step[None]):

@@ -40,8 +40,8 @@ def relief(d: Draft, lane: Lane, context: Context) -> Steps:
     level = f"estimated at {percent}%" if context.estimated else f"at ~{percent}%"
     d.log(CONTEXT, f"Context {level}. Initiating autonomous {due} cycle.", lane)
     if due == "compact":
-        return ProjectCommand("sessionwrite"), Save("compact"), Compaction()
-    return ProjectCommand("sessionwrite"), Save("clear"), *_clearing(d, lane)
+        return ProjectCommand("sessionwrite"), Save("compact", may_close=True), Compaction()
+    return ProjectCommand("sessionwrite"), Save("clear", may_close=True), *_clearing(d, lane)
 
 
 def _clearing(d: Draft, lane: Lane) -> Steps:

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from loopwarden.core.budget import span
-from loopwarden.core.checkpoint import compare, summary
+from loopwarden.core.checkpoint import Differences, compare, summary
 from loopwarden.core.counting import counted
 from loopwarden.core.effects import Action, Converse, Inspect, Inspected, Notify, Prompt
-from loopwarden.core.events import TurnEnd
+from loopwarden.core.events import Claim, Stuck, TurnEnd
 from loopwarden.core.facts import ContextCycled
 from loopwarden.core.intake import settle
 from loopwarden.core.state import CONTEXT, Draft, Lane, Step
@@ -59,15 +59,27 @@ class Save(Step[TurnEnd]):
     stake: Stake
     sections: tuple[tuple[str, str], ...] = ()
     second: bool = False
+    may_close: bool = False
+    """A worker with nothing left to do may answer with its closing block, and spare the cycle."""
 
     def begin(self, d: Draft, lane: Lane) -> Action | None:
         if not lane.worker:
             return None
         lane.worker.move("saving")
-        return Converse(Prompt("save", {}, self.sections), "save")
+        offer = (("may-close", ""),) if self.may_close else ()
+        return Converse(Prompt("save", {}, offer + self.sections), "save")
 
     def end(self, d: Draft, lane: Lane, result: TurnEnd) -> None:
-        if self.stake == "stop" or not cut_short(d, lane, result, self):
+        if self.stake != "stop" and cut_short(d, lane, result, self):
+            return
+        if self.may_close and lane.worker and isinstance(result.reply, Claim | Stuck):
+            d.log(
+                CONTEXT, f"The worker closed {lane.id} instead, so the {self.stake} cycle is put off.", lane
+            )
+            context = lane.worker.context
+            context.due = "clear" if "clear" in (self.stake, context.due) else "compact"
+            lane.closed, lane.agenda = result, ()
+        else:
             lane.push(Validate(self))
 
 
@@ -132,7 +144,8 @@ class Rebuild(Step[Inspected]):
             f"Rebuilt the state of {lane.id} from its last checkpoint and git ({changed}): {why}.",
             lane,
         )
-        lane.note("interrupted", "\n".join(f"- {path}" for path in result.changed[:100]) or "(none yet)")
+        section, lane.was_held = "resumed" if lane.was_held else "interrupted", False
+        lane.note(section, "\n".join(f"- {path}" for path in result.changed[:100]) or "(none yet)")
         if why == TOO_LARGE and count_cycle(d, lane, result):
             give_up_cycling(d, lane)
 
@@ -148,7 +161,8 @@ class Verify(Step[Inspected]):
         return Inspect(d.record(lane.key).base)
 
     def end(self, d: Draft, lane: Lane, result: Inspected) -> None:
-        differences = compare(result.checkpoint, result.changed, result.folder)
+        # Git supplies the files that the worker left out, so only work that git does not show is in doubt.
+        differences = Differences(compare(result.checkpoint, result.changed, result.folder).claimed)
         listed = "\n".join(differences.lines())
         if lane.worker:
             lane.worker.context.unverified = False

@@ -22,11 +22,13 @@ def _items(items: tuple[str, ...]) -> str:
 def signal(
     d: Draft, worker: Worker, reason: str, carry: tuple[str, ...], artifacts: tuple[str, ...]
 ) -> Converse:
+    overview = ("The plan's own background text, as you were given it",) if d.state.plan.overview else ()
+    steering = tuple(f"The plan's owner said: {text}" for text in d.ledger.steering)
     fields = {
         "worker": str(worker.pid),
         "mode": d.settings.context.strategy or "C",
         "reason": " ".join(reason.split()),
-        "carryover": _items(d.ledger.constraints + d.ledger.steering + carry),
+        "carryover": _items(tuple(dict.fromkeys((*overview, *d.ledger.standing, *steering, *carry)))),
         "artifacts": _items(artifacts[:40]),
     }
     worker.move("handshaking")
@@ -71,10 +73,13 @@ class Handshake(Step[TurnEnd]):
             return None
         carry = lane.carry + d.record(lane.key).carryover
         # Consent holds only while all that the worker was promised is still carried over.
-        promised = set(lane.early_terms) <= {*d.ledger.constraints, *carry, *self.artifacts}
+        promised = set(lane.early_terms) <= {*d.ledger.standing, *carry, *self.artifacts}
         if early and not early.failure and not early.halted and (promised or early.reply != ClearOk()):
             self.end(d, lane, early)
             return None
+        record = d.record(lane.key)
+        if lane.prepared and record.questions:
+            carry += ("This task's earlier questions, with the owner's answers",)
         return signal(d, lane.worker, self.reason, carry, self.artifacts)
 
     def end(self, d: Draft, lane: Lane, result: TurnEnd) -> None:
@@ -94,13 +99,14 @@ class Handshake(Step[TurnEnd]):
             else "no answer, and silence is not consent"
         )
         if self.round < _ROUNDS:
+            # Between tasks the checkpoint is finished, and what was missing goes into the carryover alone.
+            saves = blocked and lane.prepared
             d.log(
-                CONTEXT,
-                f"CLEAR-SAFE got {said}. {'Saving, then reissuing' if blocked else 'Reissuing'}.",
-                lane,
+                CONTEXT, f"CLEAR-SAFE got {said}. {'Saving, then reissuing' if saves else 'Reissuing'}.", lane
             )
-            save = Save("clear" if lane.prepared else "handover", (("missing", _items(missing)),))
-            lane.push(*(NoteFiles(), save) * blocked, replace(self, round=self.round + 1))
+            lane.push(replace(self, round=self.round + 1))
+            if saves:
+                lane.push(Save("clear", (("missing", _items(missing)),)))
         elif self.forced:
             d.log(CONTEXT, f"CLEAR-SAFE got {said}. That is carried over, as the worker cannot stay.", lane)
         elif lane.worker and (lane.prepared or lane.worker.context.due == "clear"):

@@ -5,6 +5,7 @@ from typing import Any
 
 from loopwarden.core.budget import overrun
 from loopwarden.core.counting import counted
+from loopwarden.core.denials import sandbox_refused
 from loopwarden.core.effects import (
     Action,
     Build,
@@ -13,6 +14,7 @@ from loopwarden.core.effects import (
     Checked,
     Land,
     Landed,
+    Notify,
     RereadPlan,
     Review,
 )
@@ -21,19 +23,22 @@ from loopwarden.core.facts import (
     BaselineChecked,
     LandingIntended,
     ReviewLapsed,
+    TaskAsked,
     TaskBased,
     TaskLanded,
+    TaskLandedInPart,
     TaskReturned,
 )
 from loopwarden.core.intake import settle, write_ticks
+from loopwarden.core.permissions import rights
 from loopwarden.core.schedule import following
 from loopwarden.core.state import Draft, Lane, Past, Step
 from loopwarden.core.steps.attempts import fail_attempt, send_back
+from loopwarden.core.steps.briefing import bullets, dialogue
 from loopwarden.core.steps.handover import ask_early
-from loopwarden.core.steps.occupancy import obstructed, tell_moved, tell_unmarked, vacate
+from loopwarden.core.steps.occupancy import next_step, obstructed, tell_moved, tell_unmarked, vacate
 from loopwarden.core.steps.setbacks import REMEDIES, wait
-from loopwarden.core.steps.work import bullets
-from loopwarden.core.task import Ending
+from loopwarden.core.task import Ending, TaskRecord
 
 _FILES_REMEMBERED = 300
 
@@ -55,9 +60,17 @@ def look_ahead(d: Draft, lane: Lane, built: Built) -> None:
     ask_early(d, lane, _past(d, lane, built))
 
 
+def _needs_no_change(record: TaskRecord) -> bool:
+    """The worker gave a reason, or all that it could do has landed before."""
+    return bool(record.landed_in_part or (record.claim and (record.claim.no_change or record.claim.unmet)))
+
+
 def _past(d: Draft, lane: Lane, built: Built | None, checkpoint: str = "") -> Past:
     claim = d.record(lane.key).claim
     assert lane.task and built and claim
+    if d.record(lane.key).answered:
+        # It may quote the answer, which is for this task alone.
+        checkpoint = ""
     return Past(lane.key, lane.task, built, claim.summary, claim.carryover, checkpoint)
 
 
@@ -95,6 +108,8 @@ class Candidate(Step[Built]):
         lane.built, lane.conflicts = result, result.conflicts
         tell_moved(lane, result.moved)
         tell_unmarked(d, lane, result.unmarked)
+        for refused in result.refused:
+            sandbox_refused(d, lane, refused, "a commit hook")
         if lane.aborted:
             return
         if result.conflicts and set(result.conflicts) <= set(marked) and not result.moved:
@@ -117,7 +132,7 @@ class Candidate(Step[Built]):
                 "hook-refused",
                 result.refusal,
             )
-        elif not (result.files or result.redundant or (record.claim and record.claim.no_change)):
+        elif not (result.files or result.redundant or _needs_no_change(record)):
             fail_attempt(
                 d, lane, "it claimed completion, but nothing changed and it gave no reason", "no-change"
             )
@@ -146,6 +161,8 @@ class Checks(Step[Checked]):
             text = f"changes {how} during the checks were put aside on {result.kept}"
             d.log("CHECK", f"In {lane.id}, {text}.", lane)
             d.flag(lane.key, text)
+        for refused in result.refused:
+            sandbox_refused(d, lane, refused, "a check")
         if result.failed:
             why = f"`{result.failed}` {result.how}{result.gist}"
             fail_attempt(d, lane, why, "checks-failed", f"`{result.failed}` {result.how}:\n{result.output}")
@@ -166,6 +183,8 @@ class ReviewGate(Step[TurnEnd]):
         assert lane.task and lane.built and claim
         background = {
             "review-claim": f"{claim.summary}\n{claim.no_change}".strip(),
+            "review-unmet": bullets(claim.unmet),
+            "review-answers": dialogue(d.record(lane.key).questions),
             "review-steering": bullets(d.ledger.steering),
         }
         sections = tuple((name, body) for name, body in background.items() if body)
@@ -229,7 +248,7 @@ class Landing(Step[Landed]):
             # The list of checks changed while they ran.
             return None
         flags = built.flags
-        if not built.commit:
+        if not built.commit and not claim.unmet and not d.record(lane.key).landed_in_part:
             flags += (f"no change was made: {claim.no_change or 'other work had already made it'}",)
         d.add(LandingIntended(lane.key, built.commit, len(checks), flags))
         return Land(built.commit, built.base)
@@ -250,15 +269,33 @@ class Landing(Step[Landed]):
 
 
 def landed(d: Draft, key: str, remark: str, lane: Lane | None = None) -> None:
-    d.add(TaskLanded(key))
     record = d.record(key)
-    how = f"landed as {record.commit[:7]}" if record.commit else "is done with no change"
-    if record.commit and d.ledger.run and d.ledger.run.workspace == "plain":
-        how = "is done"
+    unmet = record.claim.unmet if record.claim else ()
+    d.add(TaskLandedInPart(key) if unmet else TaskLanded(key))
     checks = f"{counted(record.checks, 'check')} passed" if record.checks else "unverified (no check)"
-    d.log("TASK", f"{record.id} {how}: {checks}, ${record.usd:.2f}.{remark}", lane)
+    d.log("TASK", f"{record.id} {_how(d, record, bool(unmet))}: {checks}, ${record.usd:.2f}.{remark}", lane)
     for flag in record.flags:
         d.log("FLAG", f"{record.id}: {flag}")
     if d.ledger.baseline:
         d.add(BaselineChecked(""))
-    write_ticks(d, [key])
+    if unmet:
+        _ask_for_the_rest(d, key, unmet, lane)
+    else:
+        write_ticks(d, [key])
+
+
+def _how(d: Draft, record: TaskRecord, in_part: bool) -> str:
+    if not record.candidate:
+        return "has no change to land" if in_part else "is done with no change"
+    if d.ledger.run and d.ledger.run.workspace == "plain":
+        return "is done in part" if in_part else "is done"
+    return f"landed in part, as {record.candidate[:7]}" if in_part else f"landed as {record.candidate[:7]}"
+
+
+def _ask_for_the_rest(d: Draft, key: str, unmet: tuple[str, ...], lane: Lane | None) -> None:
+    d.add(TaskAsked(key, "\n".join(unmet), rights(d.settings)))
+    record = d.record(key)
+    by_hand = "If you do the rest yourself, tick its box."
+    text = f"{record.id} is held: {record.why.rstrip('.')}. {next_step(d, record)} {by_hand}"
+    d.log("TASK", text, lane)
+    d.do(Notify("hold", record.id, text))

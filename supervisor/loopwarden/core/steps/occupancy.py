@@ -1,12 +1,13 @@
 """A task's way into a lane, and its way out when it does not land."""
 
 from loopwarden.core.budget import bill, span
+from loopwarden.core.denials import sandbox_refused
 from loopwarden.core.effects import Action, Check, Checked, Notify, Prepare, Prepared, Shelve, Shelved
 from loopwarden.core.facts import BaselineChecked, TaskBased, TaskReturned, WorkShelved
 from loopwarden.core.intake import settle
 from loopwarden.core.state import Draft, Lane, Step
-from loopwarden.core.steps.work import bullets
-from loopwarden.core.task import Ending
+from loopwarden.core.steps.briefing import bullets
+from loopwarden.core.task import Ending, TaskRecord
 
 _LOOK_AGAIN = 1.0
 
@@ -27,6 +28,18 @@ def obstructed(d: Draft, lane: Lane, obstacle: str) -> None:
     elif patience and d.now - lane.obstructed_at > patience:
         settle(d, lane.key, Ending("held", f"it waited {span(patience)}: {obstacle}", "worker"))
     lane.agenda, lane.not_before = (), d.now + _LOOK_AGAIN
+
+
+def next_step(d: Draft, record: TaskRecord) -> str:
+    """For a task that needs a person."""
+    if record.cause == "confirm":
+        return f"Next: {d.command('confirm', record.id)}."
+    text = f"Next: {d.command('retry', record.id)}"
+    if record.asking:
+        text += f", or {d.command('answer', record.id, 'TEXT')}"
+    if permits := [f"`{denial.remedy}`" for denial in record.denials if denial.remedy]:
+        text += f". To permit what it was refused, first run {' and '.join(permits[-3:])}"
+    return f"{text}."
 
 
 def tell_moved(lane: Lane, moved: tuple[str, ...]) -> None:
@@ -63,7 +76,7 @@ class Enter(Step[Prepared]):
                 obstructed(d, lane, result.obstacle)
             return
         if record.base or record.shelf_resumes:
-            lane.lost = "an earlier worker left partial work"
+            lane.lost, lane.was_held = "an earlier worker left partial work", not record.base
             lane.conflicts = result.conflicts
             if result.conflicts:
                 lane.note("conflict", bullets(result.conflicts))
@@ -72,6 +85,7 @@ class Enter(Step[Prepared]):
             d.add(TaskReturned(lane.key, record.feedback))
         d.add(TaskBased(lane.key, result.base))
         lane.prepared, lane.commands, lane.obstructed_at = True, result.commands, 0.0
+        lane.subjects = result.subjects
         tell_moved(lane, result.moved)
         if not lane.lost:
             lane.push(Baseline())
@@ -94,6 +108,8 @@ class Baseline(Step[Checked]):
 
     def end(self, d: Draft, lane: Lane, result: Checked) -> None:
         d.state.baseline_known = True
+        for refused in result.refused:
+            sandbox_refused(d, lane, refused, "a check")
         if result.kept:
             d.log("CHECK", f"Changes made during the first checks were put aside on {result.kept}.", lane)
         failure = f"`{result.failed}` {result.how}:\n{result.output}" if result.failed else ""
@@ -129,7 +145,7 @@ class PutAway(Step[Shelved]):
         ending = record.ending
         assert ending
         # A held task that changed no file still has its checkpoint to go on from.
-        resumes = ending.state == "held"
+        resumes = ending.state == "held" or ending.resumes
         outdated = resumes != record.shelf_resumes or (resumes and lane.prepared)
         if result.ref or (record.base and outdated):
             d.add(WorkShelved(lane.key, result.ref, result.command, resumes))
@@ -140,8 +156,7 @@ class PutAway(Step[Shelved]):
             ending.state, "does not land"
         )
         kept = f" Its work is kept at {result.ref}." if result.ref else ""
-        verb = "confirm" if ending.cause == "confirm" else "retry"
-        remedy = f" Next: {d.command(verb, record.id)}." if ending.state in ("failed", "held") else ""
+        remedy = f" {next_step(d, d.record(lane.key))}" if ending.state in ("failed", "held") else ""
         text = f"{record.id} {what}: {ending.why.splitlines()[0].rstrip('.')}.{kept}{remedy}"
         d.log("TASK", text, lane)
         if remedy:

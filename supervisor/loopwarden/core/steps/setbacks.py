@@ -15,8 +15,9 @@ from loopwarden.core.task import Ending
 REMEDIES: dict[FailureKind, str] = {
     "login": "Log in again with `claude auth login`",
     "billing": "Add credit to the account",
-    "model": "Set {} to a model that this account can use, and send SIGHUP",
+    "model": "Set {} to a model that this account can use, and save the configuration",
     "missing": "Install Claude Code, or mend worker.command",
+    "hook": "Mend what the hook objects to, or the hook",
 }
 TOO_LARGE = "the context is too large to answer"
 _OUTAGES = ("limit", "overload")

@@ -11,6 +11,9 @@ from loopwarden.formats.checkpoint.reader import MAX_BYTES
 from loopwarden.formats.checkpoint.sections import Outline, Section, outline
 from loopwarden.formats.text import printable
 
+_FROM_GIT = "found in git; not verified"
+_FROM_GIT_ROWS = f"| {_FROM_GIT} | no |"
+
 
 def new_checkpoint(template_text: str, task: str, request: str, started: str) -> str:
     """Fills in `$task`, `$request` and `$started`. The request is fenced, so none of it is structure."""
@@ -41,6 +44,12 @@ def with_files(text: str, files: Iterable[str], note: str) -> str:
         return "\n".join([*page.lines[: table[-1] + 1], *rows, *page.lines[table[-1] + 1 :]])
     header = ["| File | Change | Verified |", "|------|--------|----------|"]
     return _append(page, section, "Files Modified", ["", *header, *rows]) if rows else text
+
+
+def with_changed_files(text: str, changed: Iterable[str]) -> str:
+    """The rows that git supplied before give way to what it shows now. The worker's own rows stay."""
+    kept = [line for line in text.split("\n") if not line.rstrip().endswith(_FROM_GIT_ROWS)]
+    return with_files("\n".join(kept), changed, _FROM_GIT)
 
 
 def with_decisions(text: str, lines: Iterable[str]) -> str:

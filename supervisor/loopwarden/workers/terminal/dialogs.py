@@ -3,7 +3,7 @@
 import time
 
 from loopwarden.core.events import NeedsPerson, ToolStarted
-from loopwarden.core.permissions import allow_rule
+from loopwarden.formats.allow_rules import FILE_TOOLS
 from loopwarden.workers.protocol import Ties
 from loopwarden.workers.terminal.console import Console
 
@@ -19,16 +19,16 @@ NO_BOX = (
 _SETTLE = 0.5
 # The UI holds a dialog back for a while after any input, and a picture taken then would not show it.
 _HELD_BACK, _LONGEST_HOLD = "Waiting for permission…", 15.0
-_FILE_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit", "Read")
 
 
-def reason(waiting_for: str, call: ToolStarted | None) -> str:
+def reason(waiting_for: str, call: ToolStarted | None, rules: tuple[str, ...]) -> str:
     if not call or waiting_for != "permission prompt":
         return f"claude is waiting ({waiting_for})"
     asks = f"claude asks permission for {call.name} `{call.detail[:300]}`"
-    if call.name in _FILE_TOOLS:
+    if call.name in FILE_TOOLS:
         return f'{asks}. To have such calls refused and not asked, set worker.permission_mode to "dontAsk"'
-    return f'{asks}. To permit it in future, add "{allow_rule(call.name, call.detail)}" to worker.allow'
+    listed = " and ".join(f'"{rule}"' for rule in rules)
+    return f"{asks}. To permit it in future, add {listed} to worker.allow"
 
 
 class Dialogs:

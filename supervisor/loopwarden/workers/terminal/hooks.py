@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from loopwarden.core.events import (
+    Claim,
     HookWish,
     Noticed,
     PersonCleared,
     SelfCompacted,
-    ToolDenied,
     ToolEnded,
     ToolStarted,
 )
 from loopwarden.formats.hooks import stop_wish, tool_started
-from loopwarden.formats.signals import parse_reply
 from loopwarden.formats.stream import Record, table, tables, words
-from loopwarden.workers.boundary import AFTER_TOOL, STOP, Boundary
+from loopwarden.workers.boundary import AFTER_TOOL, STOP, Boundary, is_subagent
+from loopwarden.workers.closing import Closing
 from loopwarden.workers.protocol import Spec, Ties, Turn
 from loopwarden.workers.settings import configured_commands
 from loopwarden.workers.terminal.children import hooks_running
@@ -35,11 +35,12 @@ class Exchange:
     boundary: Boundary
     prompt_id: str = ""
     taken: bool = False
-    closing_text: str | None = None
-    """None until the Stop hook has run."""
+    stopped: bool = False
+    """The Stop hook has run since the last prompt."""
     error: Record = field(default_factory=dict)
     wish: HookWish | None = None
     background: bool = False
+    subagents_run: bool = False
     compacted: bool = False
     cleared: bool = False
 
@@ -47,7 +48,12 @@ class Exchange:
     def concluded(self) -> bool:
         """Nothing more is wanted of the model, whatever still runs in the background."""
         ended = self.boundary.halted or self.error or self.wish or self.compacted or self.cleared
-        return bool(ended or parse_reply(self.closing_text or ""))
+        return bool(ended or (self.stopped and self.boundary.closing.reply and not self.claimed_early))
+
+    @property
+    def claimed_early(self) -> bool:
+        """A subagent that is still at work may be writing part of what is claimed."""
+        return self.subagents_run and isinstance(self.boundary.closing.reply, Claim)
 
 
 class Hooks:
@@ -56,6 +62,8 @@ class Hooks:
         self.greeted = False
         self.asked: ToolStarted | None = None
         """The call for which the UI last asked permission."""
+        self.rules: tuple[str, ...] = ()
+        """Those that would have spared that question."""
         self._spec, self._emit, self._senses, self._courier = spec, ties.emit, senses, courier
         self._between = Boundary(None, ties.emit)
         self._subagents: set[str] = set()
@@ -88,7 +96,7 @@ class Hooks:
             case "PreToolUse":
                 return self.boundary.before_tool(payload)
             case "PermissionRequest":
-                self.asked = tool_started(payload)
+                self.asked, self.rules = tool_started(payload), self.boundary.permission_asked(payload)
             case "PreCompact":
                 if payload.get("trigger") == "manual":
                     senses.turn_began()
@@ -135,14 +143,15 @@ class Hooks:
             self._between = Boundary(None, self._emit)
         elif not (exchange and exchange.taken):
             # A person's own prompt, between ours.
-            self._between = Boundary(Turn(prompt), self._emit)
+            self._between = Boundary(Turn(prompt), self._emit, self._spec.confinement)
         elif self._senses.trace.ended_at:
             # After a person's interrupt, which ends calls without a hook.
             while self.boundary.running:
                 self._emit(ToolEnded(self.boundary.running.popitem()[0]))
+            self.boundary.closing = Closing()
         if exchange and exchange.taken:
-            exchange.closing_text, exchange.error = None, {}
-        self._senses.transcript.closed, self._senses.transcript.error = False, {}
+            exchange.stopped, exchange.error = False, {}
+        self._senses.transcript.begin_turn()
         self._senses.meter.grew(len(prompt))
         self._senses.trace.trim()
         self._senses.turn_began()
@@ -157,7 +166,7 @@ class Hooks:
             # A call that ran has had a hook of its own.
             call = boundary.running.get(words(result.get("tool_use_id")))
             if call and not words(result.get("tool_response")).startswith("<tool_use_error>"):
-                self._emit(ToolDenied(call.name, call.detail))
+                boundary.denied(call, words(result.get("tool_response")))
         if batch and not payload.get("agent_id"):
             # The rules must see this message's size before the next call to the model.
             last = words(batch[-1].get("tool_use_id"))
@@ -177,16 +186,20 @@ class Hooks:
 
     async def _at_stop(self, exchange: Exchange, payload: Record) -> Record:
         """Holding this answer until the project's hooks have spoken is what prevents a stale call."""
-        senses, turn = self._senses, exchange.boundary.turn
+        senses, boundary = self._senses, exchange.boundary
         text = words(payload.get("last_assistant_message"))
         await senses.until(lambda: senses.transcript.closed or not text, _TRANSCRIPT_LAG)
         senses.transcript.closed = False
-        steered = turn is not None and turn.purpose == "work"
+        while senses.transcript.cut_off:
+            boundary.closing.cut_off(senses.transcript.cut_off.pop(0))
+        boundary.closing.add(text)
+        steered, tasks = boundary.closes_work, tables(payload.get("background_tasks"))
         wish = await self._wish() if steered else None
-        exchange.closing_text, exchange.background = text, bool(tables(payload.get("background_tasks")))
+        exchange.stopped, exchange.background = True, bool(tasks)
+        exchange.subagents_run = any(map(is_subagent, tasks))
         if wish and (wish.action == "stop" or self._spec.hook_clears):
             exchange.wish = wish
-        return STOP if exchange.wish or not steered else {}
+        return STOP if exchange.wish or not steered else boundary.at_stop(payload)
 
     async def _wish(self) -> HookWish | None:
         senses, stop_round = self._senses, self._senses.trace.stop_round

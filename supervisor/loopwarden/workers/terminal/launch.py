@@ -1,16 +1,16 @@
 """The command line and the environment of an interactive worker. No settings file is touched."""
 
-import json
 import shlex
 import sys
 from pathlib import Path
 
+from loopwarden.workers import arguments
 from loopwarden.workers.boundary import HOOKS
 from loopwarden.workers.protocol import Spec
 
 _HOOKS = (
     *HOOKS,
-    *("SessionStart", "UserPromptSubmit", "PermissionRequest", "PostCompact", "StopFailure", "SubagentStop"),
+    *("SessionStart", "UserPromptSubmit", "PostCompact", "StopFailure", "SubagentStop"),
 )
 _VARIABLES = {
     "CLAUDE_CODE_DEBUG_LOG_LEVEL": "verbose",
@@ -51,15 +51,11 @@ def command(spec: Spec, switchboard: Path, debug_log: Path, conversation: Path |
         "env": _variables(switchboard),
     }
     resume = [f"--resume={conversation}", "--fork-session"] if conversation else []
-    return [
-        *spec.command,
-        f"--settings={json.dumps(settings)}",
-        f"--debug-file={debug_log}",
-        *spec.arguments(),
-        *resume,
-    ]
+    return [*spec.command, f"--debug-file={debug_log}", *arguments.options(spec, settings), *resume]
 
 
 def environment(spec: Spec, switchboard: Path) -> dict[str, str]:
-    inherited = {name: value for name, value in spec.environment.items() if name not in _NOT_INHERITED}
+    inherited = {
+        name: value for name, value in arguments.environment(spec).items() if name not in _NOT_INHERITED
+    }
     return inherited | {"TERM": "xterm-256color"} | _variables(switchboard)

@@ -11,6 +11,7 @@ from loopwarden.core.events import Failure
 from loopwarden.formats.failures import classify
 from loopwarden.formats.stream import number, parse_record, table, words
 from loopwarden.formats.tty import DETACH_KEY
+from loopwarden.workers.boundary import SUBAGENTS
 from loopwarden.workers.protocol import Spec, Ties
 from loopwarden.workers.terminal import dialogs
 from loopwarden.workers.terminal.children import end_shells
@@ -24,7 +25,6 @@ SILENT_START = 10.0
 _INTERRUPT_SECONDS = 5.0
 # A rest that no hook explains may be only the gap before a queued prompt.
 _UNEXPLAINED_REST = 1.0
-_SUBAGENTS = ("Agent", "Task")
 _ESCAPE = b"\x1b"
 
 
@@ -69,7 +69,7 @@ class Session:
     def _keep_watch(self) -> bool:
         senses, why = self.senses, ""
         if senses.dialog:
-            why = dialogs.reason(senses.dialog, self.hooks.asked)
+            why = dialogs.reason(senses.dialog, self.hooks.asked, self.hooks.rules)
         elif self._courier.unanswered:
             why = dialogs.NO_BOX
         elif not self._ready and time.monotonic() - self._started_at > SILENT_START:
@@ -136,11 +136,10 @@ class Session:
             return False
         if exchange.concluded:
             return True
-        if exchange.closing_text is None:
+        if not exchange.stopped:
             # If a person interrupted it, what they go on to say belongs to this turn.
             return rested > _UNEXPLAINED_REST and not self.relay.typing
-        working = boundary.turn is not None and boundary.turn.purpose == "work"
-        if not exchange.background or not working:
+        if not exchange.background or not boundary.closes_work:
             return True
         if boundary.urgency:
             # It is we who end this turn, and not the worker that stops without a claim.
@@ -157,7 +156,7 @@ class Session:
         senses, running = self.senses, exchange.boundary.running
 
         def no_tool_runs() -> bool:
-            return all(call.name in _SUBAGENTS for call in running.values())
+            return all(call.name in SUBAGENTS for call in running.values())
 
         deadline, pressed = time.monotonic() + _INTERRUPT_SECONDS, False
         while not senses.dialog and not senses.ended and time.monotonic() < deadline:

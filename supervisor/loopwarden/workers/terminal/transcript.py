@@ -3,7 +3,9 @@
 import json
 from pathlib import Path
 
-from loopwarden.formats.stream import Record, parse_record, table, tables, usage_of, words
+from loopwarden.core.events import Failure
+from loopwarden.formats.hooks import prompt_refusal
+from loopwarden.formats.stream import Record, parse_record, table, tables, text_of, usage_of, words
 from loopwarden.host.watch import Tail
 from loopwarden.workers.meter import Meter
 from loopwarden.workers.protocol import Ties
@@ -20,6 +22,9 @@ class Transcript:
         """The main thread's tool calls since the last batch."""
         self.closed = False
         """A message without a tool call has come."""
+        self.cut_off: list[str] = []
+        """The texts of messages that ran into the limit on output."""
+        self.refusal: Failure | None = None
         self.priced = True
         """The CLI's own total covers every message."""
         self.tokens = 0
@@ -28,6 +33,9 @@ class Transcript:
         """What the UI last said to a slash command."""
         self._ties, self._meter = ties, meter
         self._tail: Tail | None = None
+
+    def begin_turn(self) -> None:
+        self.closed, self.error, self.cut_off, self.refusal = False, {}, [], None
 
     def move_to(self, path: Path) -> None:
         if path != self.path:
@@ -57,20 +65,29 @@ class Transcript:
             }
             self.calls |= calls
             self.tokens = usage_of(message.get("usage")).context or self.tokens
-            self.closed, self.priced = not calls and message.get("stop_reason") != "tool_use", False
+            goes_on = message.get("stop_reason") in ("tool_use", "max_tokens")
+            self.closed, self.priced = not calls and not goes_on, False
+            if calls:
+                self.cut_off = []
+            elif message.get("stop_reason") == "max_tokens":
+                self.cut_off.append(text_of(message.get("content")))
         elif record.get("subtype") in ("local_command", "informational"):
             self.notice = words(record.get("content"))
+            self.refusal = self.refusal or prompt_refusal(record)
 
 
 def copy_before(resume: str, copy: Path) -> Path:
-    """The UI ignores `--resume-session-at`, so it is given a transcript that ends before the prompt."""
+    """The UI ignores `--resume-session-at`, so it is given a transcript that ends before the prompt, if one is named."""
     point = parse_record(resume) or {}
     with open(words(point.get("transcript")), "rb") as whole, copy.open("wb") as kept:
         for line in whole:
             record = parse_record(line) or {}
-            if record.get("promptId") == point["prompt"] and words(record.get("timestamp")) >= point["since"]:
+            named = "prompt" in point and record.get("promptId") == point["prompt"]
+            if named and words(record.get("timestamp")) >= point["since"]:
                 return copy
             # Only the chain of messages: other records point past the cut, or hold cost already charged.
             if "parentUuid" in record:
                 kept.write(line)
+    if "prompt" not in point:
+        return copy
     raise FileNotFoundError(2, "The prompt to rewind to is not in the transcript")

@@ -1,8 +1,10 @@
 """The Worker protocol for an interactive `claude`, and the life of its process."""
 
 import contextlib
+import json
 import re
 import tempfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +14,7 @@ from anyio.to_thread import run_sync
 
 from loopwarden.core.events import Exited, Failure, Noticed, Rewound, TurnEnd, Urgency
 from loopwarden.formats.inputbox import for_the_box
-from loopwarden.formats.signals import parse_reply
+from loopwarden.formats.stream import parse_record
 from loopwarden.host.processes import sweep
 from loopwarden.workers.boundary import Boundary
 from loopwarden.workers.protocol import Spec, Ties, Turn
@@ -39,7 +41,7 @@ class TerminalWorker:
         self._spec, self._ties = spec, ties
         self._gone, self._launched = anyio.Event(), anyio.Event()
         self._has_past = bool(spec.resume)
-        self._anchor: str | None = None
+        self._anchor: str | None = (parse_record(spec.resume) or {}).get("anchor")
 
     @property
     def pid(self) -> int:
@@ -111,25 +113,28 @@ class TerminalWorker:
         return None
 
     async def turn(self, turn: Turn) -> TurnEnd:
-        session, boundary = self._session, Boundary(turn, self._ties.emit)
+        session, boundary = self._session, Boundary(turn, self._ties.emit, self._spec.confinement)
         exchange, text = Exchange(boundary), for_the_box(turn.prompt, command=turn.purpose == "command")
         delivery = await session.converse(text, exchange)
         if exchange.taken:
             self._note_anchor(turn, exchange)
-        unheard = tuple(boundary.whispers)
+        closing = boundary.closing
+        ending = TurnEnd(unheard=tuple(boundary.whispers), remarks=closing.remarks)
         if session.senses.ended:
-            return TurnEnd(failure=session.death("ended in mid-turn"), unheard=unheard)
+            return replace(ending, failure=session.death("ended in mid-turn"))
         if delivery == "unknown":
             self._ties.emit(Noticed(f"This claude does not know the command {text}."))
-        interrupted = exchange.closing_text is None and not exchange.error and session.relay.touched
         if delivery in _UNDELIVERED:
-            return TurnEnd(failure=_UNDELIVERED[delivery], unheard=unheard)
+            return replace(ending, failure=_UNDELIVERED[delivery])
+        if delivery == "taken" and not closing.text and session.senses.transcript.refusal:
+            return replace(ending, failure=session.senses.transcript.refusal)
+        interrupted = not exchange.stopped and not exchange.error and session.relay.touched
         if delivery != "taken" or boundary.halted or interrupted:
-            return TurnEnd(halted=True, unheard=unheard)
+            return replace(ending, halted=True)
         if exchange.error:
-            return TurnEnd(failure=session.failure(exchange), unheard=unheard)
-        closing = exchange.closing_text or ""
-        return TurnEnd(closing[-2000:], parse_reply(closing), hook=exchange.wish, unheard=unheard)
+            return replace(ending, failure=session.failure(exchange))
+        reply = None if exchange.claimed_early and not exchange.wish else closing.reply
+        return replace(ending, text=closing.text[-2000:], reply=reply, hook=exchange.wish)
 
     def _note_anchor(self, turn: Turn, exchange: Exchange) -> None:
         if turn.anchor or self._anchor is None:
@@ -179,6 +184,12 @@ class TerminalWorker:
     async def rewind(self) -> Rewound:
         """The UI's own rewind is a menu, so it is always done by a respawn."""
         return Rewound(in_place=False, resume=self._anchor or "")
+
+    def bookmark(self) -> str:
+        path = self._session.senses.transcript.path
+        return (
+            json.dumps({"transcript": str(path), "anchor": self._anchor}) if self._has_past and path else ""
+        )
 
     async def stop(self) -> None:
         """By signal: `/exit` can open a dialog, and no key may go to one that is open."""

@@ -1,0 +1,107 @@
+"""Keeps a run supplied with the last good configuration."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import anyio
+
+from loopwarden.core.errors import BadInput
+from loopwarden.core.findings import some
+from loopwarden.core.inputs import Reconfigured, Told
+from loopwarden.core.settings import Settings
+from loopwarden.daemon.loop import Loop
+from loopwarden.daemon.settling import settled
+from loopwarden.daemon.setup import Setup, check_sandbox
+from loopwarden.formats.configuration import changed_keys
+from loopwarden.formats.prompts import Prompts
+from loopwarden.host.config import configuration_files, load_prompts, load_settings
+from loopwarden.host.places import content_of, shown
+from loopwarden.host.watch import fingerprint
+from loopwarden.host.workspace import Workspace
+
+_POLL = 0.5
+
+
+def _bytes_of(path: Path) -> bytes:
+    return content_of(path) or b""
+
+
+class ConfigWatch:
+    def __init__(
+        self, loop: Loop, setup: Setup, space: Workspace, on_prompts: Callable[[Prompts], None]
+    ) -> None:
+        self._loop, self._setup, self._space, self._on_prompts = loop, setup, space, on_prompts
+        self._seen = dict(space.configuration)
+        self._prints: dict[Path, tuple[int, ...]] = {}
+
+    async def follow(self) -> None:
+        while True:
+            await anyio.sleep(_POLL)
+            prints = {path: fingerprint(path) for path in self._seen}
+            if prints != self._prints:
+                self._prints = prints
+                await self._notice()
+
+    async def _notice(self) -> None:
+        by_worker = any(lane.configuration_touched_until > time.time() for lane in self._loop.state.lanes)
+        for path, known in list(self._seen.items()):
+            await settled(partial(_bytes_of, path), known or b"")
+        now = {path: content_of(path) for path in self._seen}
+        changed = [path for path in now if now[path] != self._seen[path]]
+        if not changed:
+            return
+        self._seen = now
+        if by_worker:
+            self._hold_back(f"a worker seems to have edited {shown(changed[0])}")
+        elif gone := [path for path in changed if not now[path] and self._space.configuration.get(path)]:
+            self._hold_back(f"{shown(gone[0])} is gone or empty")
+        else:
+            self.reload(asked=False)
+
+    def _hold_back(self, why: str) -> str:
+        command = f"`loopwarden reload{self._loop.state.plan_flag}`"
+        return self._tell(f"The old configuration holds, since {why}. If that is meant, run {command}.")
+
+    def _tell(self, text: str) -> str:
+        self._loop.submit(Told("RUN", text))
+        return text
+
+    def reload(self, *, asked: bool = True) -> tuple[bool, str]:
+        """Returns whether the new configuration holds, and what the log was told."""
+        options, project, old = self._setup.options, self._setup.run.project, self._loop.state.settings
+        self._seen = {path: content_of(path) for path in self._seen}
+        try:
+            new = load_settings(project, options.config, options.flags)
+            prompts = load_prompts(project, new.worker.prompts)
+            if not old.sandbox.enabled:
+                check_sandbox(project, new)
+        except (BadInput, OSError) as error:
+            return False, self._tell(f"The configuration was not reloaded, and the old one holds: {error}")
+        # A switch of branches can do this, and nobody may be there to see it.
+        if not asked and (lost := _safeguard_lost(old, new)):
+            return False, self._hold_back(lost)
+        files = configuration_files(project, options.config, new)
+        self._seen = {path: content_of(path) for path in files}
+        self._space.configuration = dict(self._seen)
+        self._on_prompts(prompts)
+        first = self._setup.settings
+        later = (
+            " Changes to [git] and plan take a restart."
+            if (new.git, new.plan) != (first.git, first.plan)
+            else ""
+        )
+        new = new.model_copy(update={"git": old.git, "plan": old.plan})
+        keys = changed_keys(old, new)
+        text = self._tell(
+            f"Reloaded the configuration: {f'{some(keys)} changed' if keys else 'no setting changed'}.{later}"
+        )
+        self._loop.submit(Reconfigured(new))
+        return True, text
+
+
+def _safeguard_lost(old: Settings, new: Settings) -> str:
+    if old.sandbox.enabled and not (new.sandbox.enabled and new.sandbox.checks >= old.sandbox.checks):
+        return "the new one switches the sandbox off"
+    return "the new one has no check" if old.checks and not new.checks else ""

@@ -1,0 +1,202 @@
+"""The one place that starts a lane's commands, and confines those that run a worker's code."""
+
+import contextlib
+import itertools
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import anyio
+from anyio.to_thread import run_sync
+
+from loopwarden.core.events import Refused
+from loopwarden.core.permissions import shell_is_free
+from loopwarden.core.settings import Settings
+from loopwarden.host import private_git
+from loopwarden.host.commands import Outcome, run_command
+from loopwarden.host.folders import remove_tree
+from loopwarden.host.git import clean_environment
+from loopwarden.host.lanetree import LaneTree
+from loopwarden.host.places import private_folder, write_if_changed
+from loopwarden.host.processes import Tag
+from loopwarden.host.sandbox import availability, caches, prelude
+from loopwarden.host.sandbox.policy import Confinement, Rule
+from loopwarden.host.sandbox.proxy import PROXY_VARIABLES, serving
+from loopwarden.host.sandbox.refusals import host_refused, refusals_in
+from loopwarden.host.sandbox.rules import LANES_OWN, confinement_of
+
+
+def _temporary_folder(tag: Tag) -> Path:
+    """A run's own. It holds sockets, whose whole path must fit in about a hundred bytes."""
+    return Path(os.path.realpath("/tmp"), f"lw-{tag.run[:12]}")
+
+
+def remove_temporary(tag: Tag) -> None:
+    with contextlib.suppress(OSError):
+        remove_tree(_temporary_folder(tag))
+
+
+class Launcher:
+    def __init__(self, tree: LaneTree, number: int, tag: Tag) -> None:
+        self._tree, self._number, self._tag = tree, number, tag
+        self._files = tree.scratch / "shell"
+        self.private_git = private_git.PrivateGit(tree, self._files)
+        self._serials = itertools.count(1)
+
+    def _temporary(self, name: str) -> Path:
+        top = _temporary_folder(self._tag)
+        top.mkdir(mode=0o700, exist_ok=True)
+        if top.is_symlink() or top.stat().st_uid != os.geteuid():
+            raise PermissionError(f"{top} belongs to another user")
+        return private_folder(top / name)
+
+    @contextlib.contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A temporary folder for one command, which it can write in even if it is confined."""
+        folder = Path(tempfile.mkdtemp(prefix="", dir=self._temporary(f"c{self._number}")))
+        try:
+            yield folder
+        finally:
+            remove_tree(folder)
+
+    def _confinement(self, settings: Settings, temporary: Path, *own: Rule) -> Confinement:
+        for folder in (self._tree.space.run.cache, self._files):
+            private_folder(folder)
+        for entry in settings.sandbox.write:
+            # Only what exists can be mounted.
+            path = self._tree.space.run.project / os.path.expanduser(entry)
+            if not os.path.lexists(path):
+                path.mkdir(parents=True)
+        rules = (Rule(self._files.resolve(), "read", LANES_OWN), *own)
+        return confinement_of(self._tree, settings, os.environ, temporary, rules)
+
+    def _cache_lines(self) -> list[str]:
+        cache = self._tree.space.run.cache
+        variables = caches.cache_variables(cache, self._tree.folder, os.environ)
+        return prelude.exports(variables) + prelude.link_into(cache / "cargo", caches.cargo_files(os.environ))
+
+    def _git_lines(self, repository: Path) -> list[str]:
+        if not (folder := self.private_git.install()):
+            return []
+        return prelude.first_on_path([folder]) + prelude.exports({private_git.VARIABLE: str(repository)})
+
+    def _confined_lines(self, confinement: Confinement, proxy_socket: Path | None = None) -> list[str]:
+        lines = self._cache_lines() + prelude.network(confinement.hosts, proxy_socket)
+        npmrc = Path(os.environ.get("NPM_CONFIG_USERCONFIG") or Path.home() / ".npmrc")
+        if confinement.rule_for(npmrc).access == "none":
+            write_if_changed(self._files / "npmrc", caches.npm_settings(os.environ))
+            lines += prelude.exports({"NPM_CONFIG_USERCONFIG": str(self._files / "npmrc")})
+        # Some version managers, and NixOS, reach their programs through links under /run, which is hidden.
+        linked = [
+            entry for entry in os.environ.get("PATH", "").split(os.pathsep) if entry.startswith("/run/")
+        ]
+        return lines + prelude.first_on_path(map(os.path.realpath, linked))
+
+    def for_worker(self, settings: Settings) -> tuple[Confinement | None, Path | None]:
+        """What Claude Code is to confine a worker to, and the file that it is to read before each command."""
+        if not shell_is_free(settings):
+            return None, None
+        confinement, lines = None, []
+        if users := os.environ.get("CLAUDE_ENV_FILE"):
+            lines.append(f"[ ! -r {shlex.quote(users)} ] || . {shlex.quote(users)}")
+        if settings.sandbox.enabled:
+            temporary = self._temporary(f"w{self._number}")
+            repository = Rule(private_folder(self.private_git.folder).resolve(), "write")
+            confinement = self._confinement(
+                settings, temporary, Rule(temporary, "read", LANES_OWN), repository
+            )
+            lines = [prelude.REFUSE_OUTSIDE, *lines, *self._confined_lines(confinement)]
+        # A worker that is still running must not be given the lines for another kind.
+        path = self._files / ("sandboxed.sh" if confinement else "unconfined.sh")
+        write_if_changed(path, "\n".join([*lines, *self._git_lines(self.private_git.folder), ""]))
+        return confinement, path
+
+    def refresh(self, settings: Settings) -> None:
+        """Before a turn, since what git must leave alone changes from task to task."""
+        if shell_is_free(settings):
+            self.private_git.install()
+
+    async def run(
+        self,
+        arguments: Sequence[str],
+        folder: Path,
+        settings: Settings,
+        cancel: anyio.Event,
+        *,
+        trusted: bool = False,
+        scratch: Path | None = None,
+    ) -> Outcome:
+        """A `trusted` command is never confined. `scratch` is its temporary folder, if the caller needs one."""
+        tag = self._tag.of(f"command-{self._number}-{next(self._serials)}")
+        sandbox, seconds = settings.sandbox, settings.limits.check_time
+        if not sandbox.enabled:
+            return await run_command(arguments, folder, clean_environment(), tag, seconds, cancel)
+        if trusted or not sandbox.checks:
+            # What it installs must be where confined commands will look for it.
+            command = _after(self._cache_lines(), arguments)
+            return await run_command(command, folder, clean_environment(), tag, seconds, cancel)
+        with self.scratch() as spare:
+            return await self._run_confined(arguments, folder, settings, cancel, tag, scratch or spare)
+
+    async def _run_confined(
+        self,
+        arguments: Sequence[str],
+        folder: Path,
+        settings: Settings,
+        cancel: anyio.Event,
+        tag: Tag,
+        own: Path,
+    ) -> Outcome:
+        confinement = await run_sync(self._confinement, settings, own, Rule(own, "write"))
+        refused: list[Refused] = []
+
+        def admits(host: str, port: int) -> bool:
+            if not confinement.reaches(host, port) and len(refused) < 100:
+                refused.append(host_refused(host, port))
+            return confinement.reaches(host, port)
+
+        environment = {k: v for k, v in clean_environment().items() if k not in confinement.secrets}
+        with self._guarding_settings():
+            socket = own / ".proxy" if sys.platform == "linux" else None
+            async with serving(admits, socket) as listening:
+                port = listening or prelude.PROXY_PORT
+                environment |= dict.fromkeys(PROXY_VARIABLES, f"http://127.0.0.1:{port}")
+                environment |= {"TMPDIR": str(own), prelude.MARK: "1"}
+                lines = self._confined_lines(confinement, socket) + self._git_lines(own / ".git-private")
+                command = availability.confined(_after(lines, arguments), confinement, folder)
+                outcome = await run_command(
+                    command, folder, environment, tag, settings.limits.check_time, cancel
+                )
+        if outcome.ok:
+            return replace(outcome, refused=tuple(dict.fromkeys(refused))[:5])
+        if outcome.output.startswith(("bwrap: ", "sandbox-exec: ", "cannot run ")):
+            # A sandbox that has stopped working is no fault of the task's.
+            await run_sync(availability.require_sandbox)
+        refused += refusals_in(outcome.output, confinement)
+        return replace(outcome, refused=tuple(dict.fromkeys(refused))[:5])
+
+    @contextlib.contextmanager
+    def _guarding_settings(self) -> Iterator[None]:
+        """Only what exists can be mounted read-only, and Claude Code runs what these two name."""
+        folder, servers = self._tree.folder / ".claude", self._tree.folder / ".mcp.json"
+        made, absent = not os.path.lexists(folder), not os.path.lexists(servers)
+        if made:
+            folder.mkdir()
+        try:
+            yield
+        finally:
+            if absent and os.path.lexists(servers):
+                # In place it may be the user's after all, so it is kept.
+                shutil.move(servers, tempfile.mkdtemp(prefix="set-aside-", dir=self._tree.scratch))
+            if made:
+                with contextlib.suppress(OSError):
+                    folder.rmdir()
+
+
+def _after(lines: list[str], arguments: Sequence[str]) -> list[str]:
+    return ["/bin/sh", "-c", "\n".join([*lines, 'exec "$@"']), "sh", *arguments]

@@ -1,0 +1,99 @@
+"""A repository for the git commands of a worker with a free shell, so that they never change the user's."""
+
+import json
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+from loopwarden.host.config import template
+from loopwarden.host.folders import remove_tree
+from loopwarden.host.lanetree import LaneTree
+from loopwarden.host.places import private_folder, write_if_changed
+from loopwarden.host.sandbox import placeholders
+
+VARIABLE = "LOOPWARDEN_PRIVATE_GIT"
+# Its commits are thrown away, so they need no real name, signature or upkeep.
+_CONFIG = """\
+[core]
+repositoryformatversion = {version}
+{extensions}[user]
+name = worker
+email = worker@localhost
+[include]
+path = {real}
+[core]
+bare = false
+fsmonitor = false
+[commit]
+gpgSign = false
+[tag]
+gpgSign = false
+[gc]
+auto = 0
+[maintenance]
+auto = false
+"""
+
+
+class PrivateGit:
+    """Confined code can write in `folder`, so the stand-in fills it and we only read it and remove from it."""
+
+    def __init__(self, tree: LaneTree, files: Path) -> None:
+        self.folder = tree.scratch / "git"
+        self._tree, self._files = tree, files
+
+    def install(self) -> Path | None:
+        """Write the stand-in and what it reads. Returns the folder to put on the PATH."""
+        tree, space = self._tree, self._tree.space
+        if space.kind == "plain":
+            return None
+        private_folder(self.folder)
+        sha256 = space.object_format == "sha256"
+        config = _CONFIG.format(
+            version=int(sha256),
+            extensions="[extensions]\nobjectformat = sha256\n" if sha256 else "",
+            real=json.dumps(str(space.common / "config"), ensure_ascii=False),
+        )
+        excluded = [
+            tree.exclusions.path.read_text(errors="replace"),
+            *(f"/{n}" for n in self._absent_names()),
+        ]
+        values = {"git": shutil.which("git"), "real": tree.git_dir, "top": tree.top, "files": self._files}
+        script = re.sub(
+            r"=@(\w+)", lambda at: f"={shlex.quote(str(values[at[1]]))}", template("private-git.sh")
+        )
+        write_if_changed(self._files / "git-config", config)
+        write_if_changed(self._files / "git-exclude", "\n".join(excluded) + "\n")
+        write_if_changed(self._files / "git-untouched", "".join(f"{name}\n" for name in tree.owners_files()))
+        write_if_changed(self._files / "bin/git", script, 0o700)
+        return self._files / "bin"
+
+    def _absent_names(self) -> list[str]:
+        """Inside the sandbox these are devices, on which `git add -A` would fail."""
+        tree = self._tree
+        folders = dict.fromkeys((tree.top, tree.folder))
+        paths = (folder / name for folder in folders for name in placeholders.NAMES)
+        return [path.relative_to(tree.top).as_posix() for path in paths if not path.is_dir()]
+
+    def outdate(self) -> None:
+        """The lane's HEAD or index has moved, and the next call copies them again."""
+        (self.folder / "current").unlink(missing_ok=True)
+
+    def discard(self) -> None:
+        for path in self.folder.glob("*"):
+            remove_tree(path)
+
+    def pass_on_tracking(self) -> None:
+        """What `git add -f` and `git rm --cached` did is in the index alone, so the files cannot show it."""
+        index, git = self.folder / "index", self._tree.git
+        if not (self.folder / "current").exists() or not index.is_file():
+            return
+        listing = git.using(GIT_INDEX_FILE=str(index)).maybe("ls-files", "-z")
+        if not listing:
+            return
+        theirs, ours = set(listing.split("\0")) - {""}, set(git.names("ls-files", "-z"))
+        added = [name for name in theirs - ours if (self._tree.top / name).is_file()]
+        for option, names in (("--add", added), ("--force-remove", ours - theirs)):
+            if names:
+                git.attempt("update-index", option, "-z", "--stdin", stdin="\0".join(names))
