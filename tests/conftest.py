@@ -42,7 +42,7 @@ def isolation(monkeypatch):
 
 @pytest.fixture
 def world(isolation):
-    with World(isolation) as world:
+    with World(isolation, forks=True) as world:
         yield world
         print(world.log())
         assert not world.api.faults

@@ -46,7 +46,9 @@ def test_a_sound_project_passes_and_is_left_as_it_was(world):
     )
     before = footprint(world)
     ran = world.cli("doctor", code=0)
-    assert "0 failures, 0 warnings" in ran.stdout
+    assert "0 failures, 1 warning." in ran.stdout and "denied most commands" in lines(
+        ran, "warning", "sandbox"
+    )
     assert lines(ran, "ok", "rehearsal").count(" works.") == 8
     assert lines(ran, "ok", "checks").count("passes in a fresh lane") == 2
     assert footprint(world) == before
@@ -60,7 +62,7 @@ def test_every_problem_is_reported_in_one_go(world):
     """
     files = {".gitignore": "deps\n.claude\n", "deps/lib": "", "kept.txt": "kept"}
     world.repository("- [ ] 1 One [depends:9]\n", config, **files)
-    for name in ("CLAUDE.md", ".claude/agents/a.md", "draft\x1b.py"):
+    for name in ("CLAUDE.md", ".claude/rules/a.md", "draft\x1b.py"):
         world.write(name, "new")
     world.write(".claude/context-strategy", "C")
     (world.scratch / "home/.gitconfig").write_text("[user]\nuseConfigOnly = true\n")
@@ -73,7 +75,7 @@ def test_every_problem_is_reported_in_one_go(world):
     assert "`cat deps/lib` exited 1" in lines(ran, "failure", "checks") and "No such file" in ran.stdout
     assert "kept.txt" in lines(ran, "warning", "checks") and world.read("kept.txt") == "kept"
     git = lines(ran, "warning", "git")
-    assert all(words in git for words in ("user.name", ".claude/agents/a.md, CLAUDE.md", "draft\\x1b.py"))
+    assert all(words in git for words in ("user.name", ".claude/rules/a.md, CLAUDE.md", "draft\\x1b.py"))
     assert "context-strategy" not in git
     assert "90,000 of 200,000" in lines(ran, "warning", "context")
     assert all(words in lines(ran, "warning", "terminal") for words in ("trusted once", LIMITATION))

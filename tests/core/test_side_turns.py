@@ -73,7 +73,7 @@ def test_what_a_worker_said_was_missing_reaches_the_next_context_after_a_kill():
     run = Rules(context={"strategy": "B", "reread_estimate": False})
     run.until("handshake")
     run.finish(ev.TurnEnd(reply=ev.ClearBlocked(("it is flaky",))))
-    run.until("save")
+    assert "it is flaky" in run.until("handshake").prompt.fields["carryover"]
     run.restart()
     prompt = run.until("work").prompt
     assert prompt.fields["id"] == "2" and dict(prompt.sections)["carryover"] == "- it is flaky"

@@ -137,7 +137,7 @@ def test_c_replaces_a_worker_that_holds_large_files_of_which_the_next_task_needs
     assert "a long line of code" not in second.text and ("Task 1 is finished" in second.prompt) == reads
 
 
-def test_clear_blocked_leads_to_a_save_and_a_reissue_that_carries_what_was_missing(world):
+def test_clear_blocked_leads_to_a_reissue_that_carries_what_was_missing(world):
     def answer(request):
         missing = "  - FLAKY-UNDER-XDIST" not in request.prompt
         yield say(
@@ -148,7 +148,8 @@ def test_clear_blocked_leads_to_a_save_and_a_reissue_that_carries_what_was_missi
 
     second = run_pair(world, "CLEAR", "", on_clear_safe=answer)
     signals = [request.signal for request in world.requests() if request.signal]
-    assert signals == ["TASK", "CLEAR-SAFE", "SAVE-CHECKPOINT", "CLEAR-SAFE", "TASK"]
+    assert signals == ["TASK", "CLEAR-SAFE", "CLEAR-SAFE", "TASK"]
+    assert "Current Task Checkpoint" not in second.prompt
     assert "FLAKY-UNDER-XDIST" in second.prompt and "OLD-CONTEXT" not in second.text
 
 

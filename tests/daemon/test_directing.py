@@ -64,7 +64,9 @@ def test_steering_that_asks_about_progress_runs_the_verification(world):
     world.cli("steer", "确认进度", code=0)
     gate.open()
     assert run.wait(60) == 0
-    assert "half.txt" in world.requests("SAVE-CHECKPOINT")[0].prompt and "agrees with git" in world.log()
+    assert (
+        "| `half.txt` | found in git" in world.requests("TASK")[1].prompt and "agrees with git" in world.log()
+    )
 
 
 def test_pause_stops_at_the_boundary_and_resume_goes_on_in_the_same_context(world):

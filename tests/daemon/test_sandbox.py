@@ -156,7 +156,7 @@ def test_what_a_worker_tells_git_to_track_or_to_forget_lands(world):
         )
         yield done()
 
-    world.repository(ONE, '[worker]\nallow = ["Bash"]\n', **{"local.cfg": "mine\n"})
+    world.repository(ONE, '[worker]\nallow = ["Bash"]\nprivate_git = true\n', **{"local.cfg": "mine\n"})
     world.script(work)
     world.run()
     changes = world.git("diff", "--name-status", "--no-renames", "main", "loopwarden/plan").split()

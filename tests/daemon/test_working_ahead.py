@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from dataclasses import replace
 import signal
 
 import pytest
@@ -55,11 +56,11 @@ def run_with_a_spare(world, command, **files):
     return int(re.search(r"worker for 2 \(pid (\d+)", world.log())[1]) in early
 
 
-def test_a_spare_sees_the_present_claude_md_and_git_state(world):
+def test_a_spare_sees_the_present_claude_md_and_no_stale_git_state(world):
     assert run_with_a_spare(world, "echo NEW-RULE > CLAUDE.md", **{"CLAUDE.md": "OLD-RULE"})
     second = world.requests("TASK")[1].text
     assert "NEW-RULE" in second and "OLD-RULE" not in second
-    assert re.search(r"Recent commits:\n\w+ Create a.txt", second)
+    assert "gitStatus" not in second
 
 
 @pytest.mark.parametrize("path", [".claude/skills/tidy/SKILL.md", ".claude/agents/team/tidy.md"])
@@ -139,17 +140,28 @@ def test_a_hook_that_the_task_adds_is_heeded_at_once(world):
 @pytest.mark.parametrize("workspace", ["worktree", "in-place"])
 @pytest.mark.parametrize("culprit", ["save", "hook", "committing hook"])
 def test_what_is_written_between_tasks_is_not_lost_and_stops_nothing(world, workspace, culprit):
+    def ends_full(request):
+        writing, claim = create_named_file(request)
+        return [writing, replace(claim, tokens=145_000 if request.task == "1" else None)]
+
     def on_save(request):
-        if culprit == "save":
-            yield write(f"{request.folder}/NOTES.md", "late\n")
+        yield write(f"{request.folder}/NOTES.md", "late\n")
         yield from save(request)
         yield say("Saved.")
 
     hook = "if grep -q CLEAR-OK; then echo late > NOTES.md; "
     hook += "git add -A; git commit -qm wip; fi" if culprit == "committing hook" else "fi"
     files = {} if culprit == "save" else {SETTINGS: stop_hooks(hook)}
-    world.repository(UNRELATED, f'[git]\nworkspace = "{workspace}"\n[limits]\nperson = "1s"', **files)
-    world.script(on_clear_safe=block_once, on_save=on_save)
+    # Between tasks, only a context that is full and needed next is saved.
+    plan = (
+        UNRELATED.replace("Task 2: Create b.txt", "Task 2: Create b.txt, like before,")
+        if culprit == "save"
+        else UNRELATED
+    )
+    world.repository(plan, f'[git]\nworkspace = "{workspace}"\n[limits]\nperson = "1s"', **files)
+    world.script(
+        ends_full if culprit == "save" else create_named_file, on_clear_safe=block_once, on_save=on_save
+    )
     world.run()
     branch = "main" if workspace == "in-place" else "loopwarden/plan"
     assert world.git("rev-list", "--count", branch) == "3"
@@ -178,7 +190,7 @@ def test_so_do_those_made_while_a_handover_was_broken_off(world, leave, back):
     gate.reached()
     world.cli(*leave, code=0)
     gate.open()
-    world.wait_for_log("Saving, then reissuing" if leave == ("pause",) else "Watching the plan")
+    world.wait_for_log("Reissuing" if leave == ("pause",) else "Watching the plan")
     world.write("mine.md", "half a thought")
     world.cli(*back, code=0)
     world.wait_for_log("your checkout has uncommitted changes (mine.md)")

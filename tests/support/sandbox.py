@@ -6,6 +6,7 @@ import http.server
 import json
 import os
 import shutil
+import sys
 import threading
 
 import pytest
@@ -14,7 +15,7 @@ from loopwarden.host.sandbox.availability import obstacle
 
 # Read at import, since each test's environment is stripped.
 _REQUIRED = bool(os.environ.get("LW_NO_SKIPS"))
-_PATH = os.environ["PATH"]
+_PATH = os.pathsep.join((os.path.dirname(sys.executable), os.environ["PATH"]))
 SANDBOXED = "[sandbox]\nenabled = true\n"
 
 

@@ -1,6 +1,7 @@
 """A scratch machine with one project, the pinned CLI and a scripted model."""
 
 import contextlib
+import itertools
 import json
 import os
 import re
@@ -20,6 +21,7 @@ from loopwarden.rehearsal.actor import Actor
 from loopwarden.rehearsal.api import ScriptedApi
 from loopwarden.rehearsal.isolation import isolated_environment, pinned_cli, trust
 from loopwarden.rehearsal.messages import done, write
+from tests.support.forked import Forked
 
 LOOPWARDEN = (sys.executable, "-m", "loopwarden")
 STAND_IN = (sys.executable, "-S", "-E", str(Path(__file__).with_name("stand_in.py")))
@@ -77,7 +79,9 @@ class Gate:
 
 
 class World:
-    def __init__(self, scratch):
+    def __init__(self, scratch, forks=False):
+        """With `forks`, commands skip Python's start, which a benchmark must not."""
+        self._forks, self._serials = forks, itertools.count()
         self.scratch, self.project, self.leaked = scratch, scratch / "project", []
         self.api = ScriptedApi(Actor(create_named_file))
         self.claude = pinned_cli()
@@ -104,7 +108,8 @@ class World:
         self.leaked = [] if running or detached else self._stragglers()
         sweep(self._tag, grace=0.1)
         for child in self._children:
-            child.communicate()
+            child.kill()
+            print(child.communicate()[1] or "", end="", file=sys.stderr)
         self.api.__exit__()
 
     def _stragglers(self):
@@ -162,16 +167,20 @@ class World:
         return Gate(self.scratch / name)
 
     def cli(self, *arguments, code=None, cwd=None, **options):
-        ran = subprocess.run(
-            [*LOOPWARDEN, *arguments],
-            cwd=cwd or self.project,
-            env=self.env,
-            capture_output=True,
-            text=True,
-            timeout=150,
-            **({"stdin": subprocess.DEVNULL} if "input" not in options else {}),
-            **options,
-        )
+        if self._forks and not options:
+            child = self._fork([str(argument) for argument in arguments], cwd or self.project)
+            ran = subprocess.CompletedProcess(arguments, child.wait(150), *child.communicate())
+        else:
+            ran = subprocess.run(
+                [*LOOPWARDEN, *arguments],
+                cwd=cwd or self.project,
+                env=self.env,
+                capture_output=True,
+                text=True,
+                timeout=150,
+                **({"stdin": subprocess.DEVNULL} if "input" not in options else {}),
+                **options,
+            )
         assert "Traceback" not in ran.stderr, ran.stdout + ran.stderr
         assert code is None or ran.returncode == code, ran.stdout + ran.stderr
         return ran
@@ -181,7 +190,14 @@ class World:
 
     def spawn(self, *arguments):
         """`loopwarden ...` in the background. Its output is in the log; its stderr is the test's."""
-        return self.start([*LOOPWARDEN, *arguments])
+        return self._fork(arguments, self.project) if self._forks else self.start([*LOOPWARDEN, *arguments])
+
+    def _fork(self, arguments, folder):
+        (self.scratch / "outputs").mkdir(exist_ok=True)
+        child = Forked(arguments, folder, self.env, self.scratch / f"outputs/{next(self._serials)}")
+        self._tag.brand(child.pid)
+        self._children.append(child)
+        return child
 
     def start(self, command):
         quiet = subprocess.DEVNULL

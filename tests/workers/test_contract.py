@@ -134,7 +134,7 @@ async def test_a_handshake_may_use_no_tool_and_a_refused_call_is_reported(rig, w
         assert (await worker.turn(Turn("<<<CLEAR-SAFE>>>\n<<<END>>>", "handshake"))).reply == e.ClearOk()
         assert not (await worker.turn(Turn("/sessionwrite", "command"))).failure
     assert "Write the session down." in world.requests()[-1].latest
-    assert rig.seen(e.ToolDenied) == [e.ToolDenied("Bash", "touch refused.txt")]
+    assert rig.seen(e.ToolDenied) == [e.ToolDenied("Bash", "touch refused.txt", ("Bash(touch *)",))]
     assert not list(world.project.glob("*.txt"))
 
 

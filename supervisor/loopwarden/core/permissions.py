@@ -20,12 +20,18 @@ def shell_is_free(settings: Settings) -> bool:
     return settings.sandbox.enabled or by_rule or worker.permission_mode == "bypassPermissions"
 
 
+def git_is_private(settings: Settings) -> bool:
+    return settings.sandbox.enabled or settings.worker.private_git
+
+
 def rights(settings: Settings) -> tuple[str, ...]:
     """Each is one statement, so that two lists can be compared. A process keeps those that it began with."""
     worker, sandbox = settings.worker, settings.sandbox
     statements = [f"Permission mode: {worker.permission_mode}"]
     statements += [f"Allowed: {rule}" for rule in worker.allow]
     statements += [f"Denied: {rule}" for rule in worker.deny]
+    if git_is_private(settings):
+        statements.append("Git works on a private copy of the history")
     if sandbox.enabled:
         statements.append("Any command may run, in a sandbox")
         statements += [f"Reachable: {host}" for host in sandbox.network]

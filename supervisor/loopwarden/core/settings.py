@@ -67,6 +67,7 @@ class WorkerSettings(_Section):
     )
     allow: Texts = ()
     deny: Texts = ()
+    private_git: bool = False
     model: str = ""
     prestart: bool = True
     prompts: str = ""

@@ -15,7 +15,7 @@ import anyio
 from anyio.to_thread import run_sync
 
 from loopwarden.core.events import Refused
-from loopwarden.core.permissions import shell_is_free
+from loopwarden.core.permissions import git_is_private
 from loopwarden.core.settings import Settings
 from loopwarden.host import private_git
 from loopwarden.host.commands import Outcome, run_command
@@ -99,7 +99,7 @@ class Launcher:
 
     def for_worker(self, settings: Settings) -> tuple[Confinement | None, Path | None]:
         """What Claude Code is to confine a worker to, and the file that it is to read before each command."""
-        if not shell_is_free(settings):
+        if not git_is_private(settings):
             return None, None
         confinement, lines = None, []
         if users := os.environ.get("CLAUDE_ENV_FILE"):
@@ -118,7 +118,7 @@ class Launcher:
 
     def refresh(self, settings: Settings) -> None:
         """Before a turn, since what git must leave alone changes from task to task."""
-        if shell_is_free(settings):
+        if git_is_private(settings):
             self.private_git.install()
 
     async def run(

@@ -1,4 +1,4 @@
-"""A repository for the git commands of a worker with a free shell, so that they never change the user's."""
+"""A repository for the git commands of a worker, so that they never change the user's."""
 
 import json
 import re

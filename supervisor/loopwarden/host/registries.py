@@ -117,16 +117,18 @@ async def _uv(asking: _Asking) -> bool:
 
 
 async def _node(asking: _Asking, manager: str) -> bool:
+    manifest = text_of(asking.project / "package.json")
     for program in dict.fromkeys(("npm", manager)):
         if program in ("npm", "pnpm"):
             settings = parse_record(await asking.ask(program, "config", "list", "--json")) or {}
-            asking.note(
-                *(str(value) for name, value in settings.items() if name.endswith(("registry", "registries")))
-            )
+            # pnpm lists this one whether or not anybody uses it.
+            if "jsr" not in manifest:
+                settings.pop("@jsr:registry", None)
+            asking.note(*(str(value) for name, value in settings.items() if name.endswith("registry")))
         elif program == "yarn":
             for name in ("registry", "npmRegistryServer"):
                 asking.note(*(await asking.ask("yarn", "config", "get", name)).splitlines()[:1])
-    package = parse_record(text_of(asking.project / "package.json")) or {}
+    package = parse_record(manifest) or {}
     used = [*table(package.get("dependencies")), *table(package.get("devDependencies"))]
     quiet = ("--dry-run", "--ignore-scripts", "--fetch-retries=0", "--no-update-notifier")
     for name in ["ms", *(name for name in used if re.fullmatch(r"(@[\w.-]+/)?\w[\w.-]*", name))][:2]:

@@ -1,6 +1,6 @@
 """What a request for work says beside the task: all that this context has yet to be told."""
 
-from loopwarden.core.permissions import changes, rights, shell_is_free
+from loopwarden.core.permissions import changes, git_is_private, rights, shell_is_free
 from loopwarden.core.state import Draft, Lane
 from loopwarden.core.task import Question, TaskRecord
 from loopwarden.core.worker import Context
@@ -37,6 +37,8 @@ def _what_may_run(d: Draft) -> tuple[str, str]:
     """The section's name and its body."""
     worker, sandbox = d.settings.worker, d.settings.sandbox
     lines = [f"Always denied: {', '.join(worker.deny)}"] if worker.deny else []
+    if git_is_private(d.settings):
+        lines.append("Git works as usual, on a private copy of the history. Only your files are committed.")
     if sandbox.enabled:
         lines.append(f"Hosts that you can reach: {', '.join(sandbox.network) or 'none'}")
         if sandbox.write:

@@ -14,7 +14,6 @@ from loopwarden.core.effects import (
     Checked,
     Land,
     Landed,
-    Notify,
     RereadPlan,
     Review,
 )
@@ -36,7 +35,7 @@ from loopwarden.core.state import Draft, Lane, Past, Step
 from loopwarden.core.steps.attempts import fail_attempt, send_back
 from loopwarden.core.steps.briefing import bullets, dialogue
 from loopwarden.core.steps.handover import ask_early
-from loopwarden.core.steps.occupancy import next_step, obstructed, tell_moved, tell_unmarked, vacate
+from loopwarden.core.steps.occupancy import call_owner, obstructed, tell_moved, tell_unmarked, vacate
 from loopwarden.core.steps.setbacks import REMEDIES, wait
 from loopwarden.core.task import Ending, TaskRecord
 
@@ -295,7 +294,4 @@ def _how(d: Draft, record: TaskRecord, in_part: bool) -> str:
 def _ask_for_the_rest(d: Draft, key: str, unmet: tuple[str, ...], lane: Lane | None) -> None:
     d.add(TaskAsked(key, "\n".join(unmet), rights(d.settings)))
     record = d.record(key)
-    by_hand = "If you do the rest yourself, tick its box."
-    text = f"{record.id} is held: {record.why.rstrip('.')}. {next_step(d, record)} {by_hand}"
-    d.log("TASK", text, lane)
-    d.do(Notify("hold", record.id, text))
+    call_owner(d, record, f"{record.id} is held: {record.why.rstrip('.')}.", lane)

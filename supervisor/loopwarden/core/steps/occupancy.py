@@ -30,16 +30,20 @@ def obstructed(d: Draft, lane: Lane, obstacle: str) -> None:
     lane.agenda, lane.not_before = (), d.now + _LOOK_AGAIN
 
 
-def next_step(d: Draft, record: TaskRecord) -> str:
-    """For a task that needs a person."""
-    if record.cause == "confirm":
-        return f"Next: {d.command('confirm', record.id)}."
-    text = f"Next: {d.command('retry', record.id)}"
-    if record.asking:
-        text += f", or {d.command('answer', record.id, 'TEXT')}"
+def call_owner(d: Draft, record: TaskRecord, headline: str, lane: Lane | None) -> None:
+    """A task has failed or is held. The first line ends with the one command that always moves it on."""
+    verb = "confirm" if record.cause == "confirm" else "retry"
+    lines = [f"{headline} Next: {d.command(verb, record.id)}."]
     if permits := [f"`{denial.remedy}`" for denial in record.denials if denial.remedy]:
-        text += f". To permit what it was refused, first run {' and '.join(permits[-3:])}"
-    return f"{text}."
+        lines.append(f"To permit what {record.id} was refused, first run {' and '.join(permits[-3:])}.")
+    if record.asking:
+        by_hand = " If you do the rest yourself, tick its box." if record.cause == "unmet" else ""
+        lines.append(
+            f"To queue {record.id} with an answer, run {d.command('answer', record.id, 'TEXT')}.{by_hand}"
+        )
+    for line in lines:
+        d.log("TASK", line, lane)
+    d.do(Notify("failure" if record.state == "failed" else "hold", record.id, "\n".join(lines)))
 
 
 def tell_moved(lane: Lane, moved: tuple[str, ...]) -> None:
@@ -156,11 +160,11 @@ class PutAway(Step[Shelved]):
             ending.state, "does not land"
         )
         kept = f" Its work is kept at {result.ref}." if result.ref else ""
-        remedy = f" {next_step(d, d.record(lane.key))}" if ending.state in ("failed", "held") else ""
-        text = f"{record.id} {what}: {ending.why.splitlines()[0].rstrip('.')}.{kept}{remedy}"
-        d.log("TASK", text, lane)
-        if remedy:
-            d.do(Notify("failure" if ending.state == "failed" else "hold", record.id, text))
+        headline = f"{record.id} {what}: {ending.why.splitlines()[0].rstrip('.')}.{kept}"
+        if ending.state in ("failed", "held"):
+            call_owner(d, d.record(lane.key), headline, lane)
+        else:
+            d.log("TASK", headline, lane)
         lane.past = None
         vacate(d, lane)
 
