@@ -38,6 +38,7 @@ done
 curl -sS http://{forbidden}/direct; curl -sS --noproxy '' http://{forbidden}/by-proxy
 curl -sS https://forbidden.invalid/
 curl -sS http://{allowed}/from-$1
+python3 -c 'import shutil; shutil.copytree(".", "/tmp/copy")' &&
 touch $TMPDIR/x /tmp/x $XDG_CACHE_HOME-$1 {scratch}/granted/$1 && echo "WROTE-OWN $SHOWN_TOKEN"
 python3 - <<EOF
 import http.server, multiprocessing, threading, urllib.request
@@ -95,7 +96,7 @@ def test_workers_checks_and_hooks_are_confined_and_ordinary_work_goes_on(world, 
         world.write(".env", "TOP-SECRET")
         world.write(
             ".git/hooks/pre-commit",
-            f"#!/bin/sh\n{tried.format(scratch, 'hook')}\ngit add -A && git stash create",
+            f"#!/bin/sh\n{tried.format(scratch, 'hook')}\nPATH=/usr/bin:/bin git add -A && git stash create",
         )
         world.script(work)
         world.run()

@@ -3,8 +3,8 @@
 import json
 import os
 import re
-from dataclasses import replace
 import signal
+from dataclasses import replace
 
 import pytest
 

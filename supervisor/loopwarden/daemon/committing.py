@@ -16,6 +16,7 @@ from loopwarden.formats.output import excerpt
 from loopwarden.host import submodules
 from loopwarden.host.lanetree import Unstageable
 from loopwarden.host.places import write_private
+from loopwarden.host.private_git import AS_FOR_HOOKS
 
 DIFF_BYTES = 2 << 20
 
@@ -84,7 +85,7 @@ async def _hook(bench: Bench, name: str, *arguments: str, scratch: Path | None =
     if not path or not path.is_file() or not os.access(path, os.X_OK):
         return False
     # Through a shell, as git does, so that a hook needs no #! line.
-    command = ["/bin/sh", "-c", 'exec "$0" "$@"', str(path), *arguments]
+    command = ["/bin/sh", "-c", f'{AS_FOR_HOOKS}; exec "$0" "$@"', str(path), *arguments]
     outcome = await bench.execute(command, bench.tree.top, scratch=scratch)
     if not outcome.ok and name != "post-commit":
         raise _Refused(f"The {name} hook {bench.how(outcome)}:\n{excerpt(outcome.output)}", outcome.refused)

@@ -66,3 +66,13 @@ def stop_wish(outputs: Sequence[HookOutput]) -> HookWish | None:
             reason = words(answer.get("reason"))
             clearer = output.hook if answer.get("clearContext") is True else clearer
     return None if clearer is None else HookWish("clear", reason, " ".join(filter(None, messages)), clearer)
+
+
+def permission(decision: str, reason: str) -> Record:
+    """An answer to PreToolUse."""
+    verdict = {
+        "hookEventName": "PreToolUse",
+        "permissionDecision": decision,
+        "permissionDecisionReason": reason,
+    }
+    return {"hookSpecificOutput": verdict}

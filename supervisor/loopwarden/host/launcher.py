@@ -152,7 +152,9 @@ class Launcher:
         tag: Tag,
         own: Path,
     ) -> Outcome:
-        confinement = await run_sync(self._confinement, settings, own, Rule(own, "write"))
+        # The checkpoint is no part of the commit, and a linter must not judge it.
+        checkpoints = Rule(self._tree.folder.resolve() / ".checkpoints", "none")
+        confinement = await run_sync(self._confinement, settings, own, Rule(own, "write"), checkpoints)
         refused: list[Refused] = []
 
         def admits(host: str, port: int) -> bool:

@@ -13,6 +13,8 @@ from loopwarden.host.places import private_folder, write_if_changed
 from loopwarden.host.sandbox import placeholders
 
 VARIABLE = "LOOPWARDEN_PRIVATE_GIT"
+# For a hook. As git itself does, this names the repository, so that it holds for a program that finds another git.
+AS_FOR_HOOKS = f'[ -z "${VARIABLE}" ] || {{ GIT_DIR=$(git rev-parse --absolute-git-dir) && export GIT_DIR; }}'
 # Its commits are thrown away, so they need no real name, signature or upkeep.
 _CONFIG = """\
 [core]
@@ -70,7 +72,7 @@ class PrivateGit:
         return self._files / "bin"
 
     def _absent_names(self) -> list[str]:
-        """Inside the sandbox these are devices, on which `git add -A` would fail."""
+        """The sandbox's placeholders, which `git status` would list and `git stash -u` could not remove."""
         tree = self._tree
         folders = dict.fromkeys((tree.top, tree.folder))
         paths = (folder / name for folder in folders for name in placeholders.NAMES)

@@ -1,9 +1,7 @@
 """Our answers to the CLI's tool and compaction hooks during one turn."""
 
 import json
-import os
 from collections.abc import Callable
-from pathlib import Path
 
 from loopwarden.core.events import (
     BatchEnded,
@@ -15,38 +13,34 @@ from loopwarden.core.events import (
     ToolStarted,
     Urgency,
 )
-from loopwarden.formats.allow_rules import FILE_TOOLS, rules_for, rules_when_not_asked
-from loopwarden.formats.hooks import tool_started
+from loopwarden.formats.allow_rules import rules_for, rules_when_not_asked
+from loopwarden.formats.hooks import permission, tool_started
 from loopwarden.formats.signals import signals_in
 from loopwarden.formats.stream import Record, table, tables, words
-from loopwarden.host.sandbox.policy import Confinement
-from loopwarden.host.sandbox.refusals import path_refused, refusals_in
 from loopwarden.workers.closing import Closing
-from loopwarden.workers.protocol import Turn
+from loopwarden.workers.fence import READING, Fence
+from loopwarden.workers.protocol import Spec, Turn
 
 AFTER_TOOL = ("PostToolUse", "PostToolUseFailure", "PostToolBatch")
 HOOKS = ("PreToolUse", *AFTER_TOOL, "PermissionRequest", "WorktreeCreate", "PreCompact", "Stop")
-STOP: Record = {"continue": False, "stopReason": "loopwarden has ended this turn. Its next message follows."}
+STOP: Record = {"continue": False, "stopReason": "loopwarden ended that turn."}
 NO_WORKTREE = "A subagent cannot have a worktree here. Use one without isolation."
 SUBAGENTS = ("Agent", "Task")
-_SCRATCH = ".checkpoints/scratch/"
-_READING = ("Read", "Grep", "Glob")
 _RANK = {None: 0, "boundary": 1, "before": 2, "now": 3}
 
 
 class Boundary:
     """With no turn, the worker acts unasked (a background task woke it) and may change nothing."""
 
-    def __init__(
-        self, turn: Turn | None, emit: Callable[[Event], None], confinement: Confinement | None = None
-    ) -> None:
+    def __init__(self, turn: Turn | None, emit: Callable[[Event], None], spec: Spec | None = None) -> None:
         self.turn = turn
         self.closing = Closing()
         self.urgency: Urgency | None = None
         self.halted = False
         self.whispers: list[str] = []
         self.running: dict[str, ToolStarted] = {}
-        self._emit, self._confinement = emit, confinement
+        self._emit = emit
+        self._fence = Fence(spec.confinement, spec.folder, emit) if spec and spec.confinement else None
         self._suggested: dict[tuple[str, str], tuple[str, ...]] = {}
         self._warned = False
 
@@ -58,48 +52,27 @@ class Boundary:
         call = tool_started(payload)
         if self.turn is None or self.urgency in ("before", "now"):
             self.halted = True
-            return STOP | _permission(
+            return STOP | permission(
                 "deny", "The supervisor has paused this work. Wait for its next message."
             )
         if self.turn.purpose == "handshake":
-            return _permission("deny", "Use no tool now: answer the CLEAR-SAFE message in text.")
-        if self.turn.purpose == "review" and call.name not in _READING:
+            return permission("deny", "Use no tool now: answer the CLEAR-SAFE message in text.")
+        if self.turn.purpose == "review" and call.name not in READING:
             # A reviewer's mode refuses whatever writes, but the user's own allow rules would still apply.
-            return _permission("deny", "A review only reads files.")
+            return permission("deny", "A review only reads files.")
         arguments = table(payload.get("tool_input"))
-        answer = self._confine(call, arguments, words(payload.get("cwd")))
+        answer = self._fence.vet(call, payload) if self._fence else {}
         if _denies(answer):
             return answer
         self.running[call.id] = call
         self._emit(call)
         if call.name == "Bash" and words(arguments.get("command")).strip() in self.turn.allow:
-            return _permission("allow", "This is one of the task's checks.")
+            return permission("allow", "This is one of the task's checks.")
         if call.name in SUBAGENTS and arguments.get("isolation"):
             # Its worktree would be made in the user's checkout, and its work would never reach the lane.
             shared = {name: value for name, value in arguments.items() if name != "isolation"}
             return {"hookSpecificOutput": {"hookEventName": "PreToolUse", "updatedInput": shared}}
         return answer
-
-    def _confine(self, call: ToolStarted, arguments: Record, folder: str) -> Record:
-        """Claude Code's sandbox holds only commands, so its file tools are held to the same rules here."""
-        name = (call.path or words(arguments.get("path"))).replace("\0", "")
-        if not self._confinement or not name or call.name not in (*FILE_TOOLS, *_READING):
-            return {}
-        path = Path(folder, os.path.expanduser(name))
-        real, writing = Path(os.path.realpath(path)), call.name not in _READING
-        if real.is_relative_to(self._confinement.temporary):
-            return {}
-        if real.is_relative_to("/proc"):
-            return _permission("deny", "The sandbox hides other processes.")
-        if refused := path_refused(real, self._confinement, writing=writing):
-            self._emit(refused)
-            return _permission("deny", f"The sandbox refuses this. Scratch files go in {_SCRATCH}.")
-        if call.name == "Read" and self._confinement.rule_for(real).access == "read":
-            # By its real path, since confined code could point a link elsewhere meanwhile.
-            answer = _permission("allow", "A command could read this too.")
-            answer["hookSpecificOutput"]["updatedInput"] = arguments | {"file_path": str(real)}
-            return answer
-        return {}
 
     def permission_asked(self, payload: Record) -> tuple[str, ...]:
         """Returns the rules that would have spared the question."""
@@ -140,20 +113,16 @@ class Boundary:
                 text = _shown(call, result.get("tool_response") or result.get("error"))
                 for signal in signals_in(text):
                     self._emit(Forged(signal, f"{call.name} {call.detail}"[:200]))
-                if self._confinement and call.name == "Bash":
-                    self._report_refusals(result, self._confinement)
+                if self._fence and call.name == "Bash":
+                    self._fence.command_ended(result)
                 size = 0 if payload.get("agent_id") else len(text)
                 added += size
                 self._emit(ToolEnded(call.id, size))
+        if self._fence and not self.running:
+            self._fence.no_call_runs()
         if payload.get("hook_event_name") == "PostToolBatch" and not payload.get("agent_id"):
             self._emit(BatchEnded())
         return added
-
-    def _report_refusals(self, result: Record, confinement: Confinement) -> None:
-        response = table(result.get("tool_response"))
-        parts = (result.get("error"), response.get("stdout"), response.get("stderr"))
-        for refused in refusals_in("\n".join(map(words, parts)), confinement):
-            self._emit(refused)
 
     def after_tool(self, payload: Record) -> Record:
         """Stop the turn here, or pass on the whispers. A subagent is left to finish."""
@@ -185,15 +154,6 @@ def is_subagent(task: Record) -> bool:
 
 def _denies(answer: Record) -> bool:
     return table(answer.get("hookSpecificOutput")).get("permissionDecision") == "deny"
-
-
-def _permission(decision: str, reason: str) -> Record:
-    verdict = {
-        "hookEventName": "PreToolUse",
-        "permissionDecision": decision,
-        "permissionDecisionReason": reason,
-    }
-    return {"hookSpecificOutput": verdict}
 
 
 def _shown(call: ToolStarted, response: object) -> str:

@@ -198,7 +198,7 @@ class HeadlessWorker:
         return frozenset(words(hook.get("event")) for hook in tables(listing["hooks"]))
 
     async def turn(self, turn: Turn) -> TurnEnd:
-        boundary, key = Boundary(turn, self._ties.emit, self._spec.confinement), str(uuid.uuid4())
+        boundary, key = Boundary(turn, self._ties.emit, self._spec), str(uuid.uuid4())
         if turn.anchor or not self._anchor:
             self._anchor, self._before_anchor = key, self._observer.last_entry
         result = await self._exchange(turn.prompt, boundary, key)

@@ -38,9 +38,13 @@ def _what_may_run(d: Draft) -> tuple[str, str]:
     worker, sandbox = d.settings.worker, d.settings.sandbox
     lines = [f"Always denied: {', '.join(worker.deny)}"] if worker.deny else []
     if git_is_private(d.settings):
-        lines.append("Git works as usual, on a private copy of the history. Only your files are committed.")
+        lines.append(
+            "Git works on a private copy of the history, so a stash is safe and a commit has no effect."
+        )
     if sandbox.enabled:
-        lines.append(f"Hosts that you can reach: {', '.join(sandbox.network) or 'none'}")
+        lines.append(
+            f"Package indexes and other hosts that every call can reach: {', '.join(sandbox.network) or 'none'}"
+        )
         if sandbox.write:
             lines.append(f"Also writable: {', '.join(sandbox.write)}")
         return "sandboxed", bullets(tuple(lines))

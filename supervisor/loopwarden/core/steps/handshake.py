@@ -80,7 +80,10 @@ class Handshake(Step[TurnEnd]):
         record = d.record(lane.key)
         if lane.prepared and record.questions:
             carry += ("This task's earlier questions, with the owner's answers",)
-        return signal(d, lane.worker, self.reason, carry, self.artifacts)
+        reason = self.reason
+        if self.round > 1 and record.carryover:
+            reason = f"{reason.rstrip('.')}. What you said was missing is now in the carryover."
+        return signal(d, lane.worker, reason, carry, self.artifacts)
 
     def end(self, d: Draft, lane: Lane, result: TurnEnd) -> None:
         if cut_short(d, lane, result, self):

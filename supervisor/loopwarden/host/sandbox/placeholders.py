@@ -19,6 +19,21 @@ NAMES = (*_PLAIN, *(f".claude/{name}" for name in _IN_CLAUDE))
 _STAGING = ".claude/.cc-writes"
 
 
+def make(folder: Path) -> list[Path]:
+    """Returns those that were missing.
+
+    Left to the sandbox, each is a device that cannot be read, and a formatter or a copy of the folder fails on it.
+    """
+    made = []
+    with contextlib.suppress(OSError):
+        (folder / ".claude").mkdir()
+    for path in (folder / name for name in (_PLAIN if (folder / ".claude").is_symlink() else NAMES)):
+        with contextlib.suppress(OSError):
+            path.touch(0o444, exist_ok=False)
+            made.append(path)
+    return made
+
+
 def is_placeholder(top: Path, name: str) -> bool:
     """For an untracked path. A file that a task made can be written to, and a placeholder cannot."""
     path = PurePosixPath(name)

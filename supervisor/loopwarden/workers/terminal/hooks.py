@@ -143,7 +143,7 @@ class Hooks:
             self._between = Boundary(None, self._emit)
         elif not (exchange and exchange.taken):
             # A person's own prompt, between ours.
-            self._between = Boundary(Turn(prompt), self._emit, self._spec.confinement)
+            self._between = Boundary(Turn(prompt), self._emit, self._spec)
         elif self._senses.trace.ended_at:
             # After a person's interrupt, which ends calls without a hook.
             while self.boundary.running:

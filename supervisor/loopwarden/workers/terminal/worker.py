@@ -113,7 +113,7 @@ class TerminalWorker:
         return None
 
     async def turn(self, turn: Turn) -> TurnEnd:
-        session, boundary = self._session, Boundary(turn, self._ties.emit, self._spec.confinement)
+        session, boundary = self._session, Boundary(turn, self._ties.emit, self._spec)
         exchange, text = Exchange(boundary), for_the_box(turn.prompt, command=turn.purpose == "command")
         delivery = await session.converse(text, exchange)
         if exchange.taken:
