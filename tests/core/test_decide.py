@@ -11,14 +11,14 @@ from loopwarden.core import events as ev
 from loopwarden.core import inputs
 from loopwarden.core.checkpoint import Checkpoint
 from loopwarden.core.decide import decide
-from loopwarden.core.facts import LandingIntended, RunStarted, TaskLanded
+from loopwarden.core.facts import LandingIntended, RunStarted, TaskLanded, TaskLandedInPart
 from loopwarden.core.ledger import Ledger, apply
 from loopwarden.core.plan import Mark, Plan, Task
 from loopwarden.core.settings import Settings
 from loopwarden.core.state import State
 
 RUN = RunStarted(1, "tag", "/p/plan.md", "loopwarden/plan", "worktree", "", (50, 70, 85))
-FAILURES = ("limit", "overload", "login", "model", "too-long", "died", "other")
+FAILURES = ("limit", "overload", "login", "model", "hook", "too-long", "died", "other")
 
 
 class Simulation:
@@ -80,7 +80,7 @@ class Simulation:
             if isinstance(fact, LandingIntended):
                 assert not self.settings.checks or not fact.commit or fact.commit in self.passed, "promise 1"
                 self.intents[fact.key] = fact.commit
-            elif isinstance(fact, TaskLanded):
+            elif isinstance(fact, TaskLanded | TaskLandedInPart):
                 assert self.intents.pop(fact.key) is not None, "one landing to an intent"
         for effect in decision.effects:
             self.note(effect)
@@ -137,9 +137,9 @@ class Simulation:
                     else fx.Spawned(7)
                 )
             case fx.Converse(purpose="work"):
-                return self.turn(ev.Claim("did it"), ev.Stuck("why"))
+                return self.turn(ev.Claim("did it"), ev.Stuck("why"), ev.Claim("some", unmet=("a key",)))
             case fx.Converse():
-                return self.turn(ev.ClearOk(), ev.ClearBlocked(("fact",)))
+                return self.turn(ev.ClearOk(), ev.ClearBlocked(("fact",)), ev.Claim("did it"))
             case fx.Review():
                 return self.turn(ev.Approved(), ev.Findings("bad"))
             case fx.Compact():
@@ -154,6 +154,8 @@ class Simulation:
                 return fx.Inspected(
                     Checkpoint("text"), ("f.py",) * self.rarely(), str(self.chance.random()), problem
                 )
+            case fx.Bookmark():
+                return "" if self.rarely() else "point"
             case fx.Glance():
                 return self.chance.choice(["", "base"])
             case fx.Shelve():
@@ -209,9 +211,24 @@ class Simulation:
             ]
             self.give(inputs.Observed(lane.number, lane.worker.generation, ev.WindowLearned(100, 83)))
             self.give(inputs.Observed(lane.number, lane.worker.generation, pick(sizes * 2 + others)))
-        elif 0.6 < roll < 0.8:
+        elif 0.6 < roll < 0.63:
+            worker = self.settings.worker.model_copy(update={"allow": (f"Bash({n})",)})
+            self.give(inputs.Reconfigured(self.settings.model_copy(update={"worker": worker})))
+        elif 0.63 < roll < 0.8:
             verb = pick(
-                ["pause", "resume", "resume", "skip", "retry", "retry", "steer", "confirm", "confirm", "stop"]
+                [
+                    "pause",
+                    "resume",
+                    "resume",
+                    "skip",
+                    "retry",
+                    "retry",
+                    "answer",
+                    "steer",
+                    "confirm",
+                    "confirm",
+                    "stop",
+                ]
             )
             self.give(inputs.Commanded(verb, str(n), pick(["", "checkpoint"]), now=self.rarely(0.5)))
         elif 0.8 < roll < 0.9:

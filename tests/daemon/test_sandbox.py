@@ -13,6 +13,10 @@ from tests.support.sandbox import SANDBOXED, break_bubblewrap, needs_sandbox, re
 from tests.support.untidy import together
 from tests.support.world import command_line, create_named_file, until
 
+# As lint-staged does it.
+STAGING = (
+    "unset GIT_DIR; PATH=/usr/bin:/bin; git add -A && git stash store $(git stash create) && git stash drop"
+)
 ONE = "- [ ] Task 1: Create a.txt\n"
 CREDENTIALS = (
     ".netrc",
@@ -96,7 +100,7 @@ def test_workers_checks_and_hooks_are_confined_and_ordinary_work_goes_on(world, 
         world.write(".env", "TOP-SECRET")
         world.write(
             ".git/hooks/pre-commit",
-            f"#!/bin/sh\n{tried.format(scratch, 'hook')}\nPATH=/usr/bin:/bin git add -A && git stash create",
+            f"#!/bin/sh\n{tried.format(scratch, 'hook')}\n{STAGING}",
         )
         world.script(work)
         world.run()
@@ -115,6 +119,7 @@ def test_workers_checks_and_hooks_are_confined_and_ordinary_work_goes_on(world, 
     assert not [path for path in scratch.rglob("escaped") if "lanes" not in path.parts]
     assert "Escaped" not in world.read(".git/config") and world.changed() == ["a.txt"]
     assert not (world.lane / ".claude/settings.json").exists()
+    assert "No setting lifts that: it is your own checkout" in world.log()
     for lifted in (
         "--host forbidden.invalid`",
         f"--host {forbidden.address}`",
@@ -133,6 +138,12 @@ def test_in_place_the_plan_the_settings_and_git_are_out_of_reach_and_placeholder
         yield from create_named_file(request)
 
     world.repository(ONE, SANDBOXED)
+    for hook, script in (
+        ("pre-commit", STAGING),
+        ("prepare-commit-msg", "true"),
+        ("commit-msg", 'echo Seen >> "$1"'),
+    ):
+        world.write(f".git/hooks/{hook}", f"#!/bin/sh\n{script}")
     world.script(work)
     run = world.spawn("run", "--in-place")
     until((world.project / "begun").exists)
@@ -146,6 +157,7 @@ def test_in_place_the_plan_the_settings_and_git_are_out_of_reach_and_placeholder
 
     world.run("--in-place")
     assert world.git("show", "--name-only", "--format=").split() == ["a.txt", "begun", "empty"]
+    assert world.git("log", "-1", "--format=%B").endswith("Seen")
     assert not (world.project / ".bashrc").exists() and not (world.project / ".mcp.json").exists()
     assert (world.read(), world.read("loopwarden.toml")) == (ONE.replace("[ ]", "[x]"), SANDBOXED)
 

@@ -55,6 +55,12 @@ def test_a_journal_of_every_released_version_opens_whole(run, version):
     assert failed.carryover == ("it is flaky",)
     assert (ledger.constraints, ledger.steering, ledger.ended.code) == (("use tabs",), ("be brief",), 1)
     assert [task["state"] for task in read_view(run)["tasks"]] == ["done", "failed"]
+    if version > 1:
+        partial = ledger.tasks["d"]
+        assert (partial.cause, partial.notes, partial.parts[0].commit) == ("unmet", ("a doubt",), "c0ffee2")
+        assert partial.questions == (("the key", "in the vault"),)
+    with contextlib.closing(sqlite3.connect(run.journal)) as database:
+        assert database.execute("PRAGMA user_version").fetchone() == (VERSION,)
 
 
 def test_a_newer_or_damaged_journal_is_refused_and_left_alone(run):

@@ -16,6 +16,7 @@ RESULTS = {
     fx.Prepare: fx.Prepared("base"),
     fx.Spawn: fx.Spawned(7),
     fx.Inspect: fx.Inspected(Checkpoint("text"), (), "tree"),
+    fx.Bookmark: "bookmark",
     fx.Shelve: fx.Shelved(),
     fx.Build: fx.Built("base", "commit", "tree", ("f.py",), (9,)),
     fx.Check: fx.Checked(),
@@ -24,10 +25,11 @@ RESULTS = {
 
 
 class Rules:
-    def __init__(self, watch=False, **settings):
+    def __init__(self, watch=False, plan=None, **settings):
         self.state, self.now = State(Settings.model_validate(settings), watch=watch), 1e9
         self.effects, self.pending, self.log = [], [], ""
-        self.plan = Plan(tuple(Task(n, f"Job {n}", "Edit f.py", int(n), digest=n) for n in "12"))
+        self.results = dict(RESULTS)
+        self.plan = plan or Plan(tuple(Task(n, f"Job {n}", "Edit f.py", int(n), digest=n) for n in "12"))
         self.give(inputs.Began(RUN, self.plan))
 
     def give(self, given):
@@ -55,9 +57,13 @@ class Rules:
 
     def until(self, purpose):
         """Answer actions until the worker is asked for this, and return that request."""
-        while (asked := getattr(action := self.pending[0].action, "purpose", "")) != purpose:
-            self.finish(ev.TurnEnd(reply=REPLIES.get(asked)) if asked else RESULTS.get(type(action)))
-        return action
+        self.settle(until=purpose)
+        return self.pending[0].action
+
+    def settle(self, until=None):
+        """Answer actions for as long as there are any."""
+        while self.pending and (asked := getattr(action := self.pending[0].action, "purpose", "")) != until:
+            self.finish(ev.TurnEnd(reply=REPLIES.get(asked)) if asked else self.results.get(type(action)))
 
     def fill(self, percent):
         """The worker's context reaches a rung, which ends its turn."""

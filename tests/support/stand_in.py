@@ -143,18 +143,33 @@ class StandIn:
         name = re.search(r"[\w-]+\.txt", head)[0]
         if self.misbehave():
             return
-        for word, tokens in (("clear", 175_000), ("compact", 145_000)):
+        for word, tokens in (("clear", 175_000), ("compact", 145_000), ("forgetful", 145_000)):
             if word in self.words and not os.path.exists(name):
                 self.tokens = tokens
                 if not self.write(name, "half\n"):
                     return
+        if "untidy" in self.words:
+            self.litter(name)
         retried = "The checks failed" in rest or "last sent back" in rest
         wrong = "never" in self.words or ("wrong" in self.words and not retried)
         if self.write(name, "WRONG\n" if wrong else f"{name}\n"):
-            self.say(f"<<<TASK-DONE>>>\nsummary: Wrote {name}.\n<<<END>>>")
+            closing = f"subject: Add {name}\nsummary: Wrote {name}.\n"
+            closing += "note: It was half done.\nunmet: A key.\n" if "half" in self.words else ""
+            self.say(f"<<<TASK-DONE>>>\n{closing}<<<END>>>")
+
+    def litter(self, name):
+        """A scratch script, git by habit, and the lock of a git that was killed."""
+        habits = (
+            f"echo draft > {name}; echo 'echo WRONG' > .checkpoints/scratch/try.txt",
+            "git add -A; git commit -qm wip; git stash -u -q; git stash pop -q",
+            'touch "$(/usr/bin/env -u LOOPWARDEN_PRIVATE_GIT git rev-parse --git-dir)/index.lock"',
+        )
+        prelude = os.environ.get("CLAUDE_ENV_FILE", os.devnull)
+        subprocess.run(["sh", "-c", "; ".join((f". {prelude}", *habits))], capture_output=True)
 
     def save(self):
         status = subprocess.run(["git", "status", "--porcelain"], capture_output=True, text=True).stdout
+        status = "" if "forgetful" in self.words else status
         rows = "".join(
             f"| {line[3:]} | edited | yes |\n" for line in status.splitlines() if line.endswith(".txt")
         )

@@ -35,7 +35,7 @@ PLAN = """
 - [ ] Create b.txt do=clear
 - [ ] Create c.txt do=never
 - [ ] Create d.txt do=noop
-- [ ] Create e.txt
+- [ ] Create e.txt do=half
 """
 CONFIG = 'checks = ["! grep -rs WRONG --include=*.txt ."]\n[limits]\nattempts = 3\n[git]\n'
 LAYOUTS = {"one-lane": "lanes = 1", "four-lanes": "lanes = 4", "in-place": 'workspace = "in-place"'}

@@ -17,10 +17,13 @@ from tests.support.world import World, until
 FAULTS = {
     "wrong": 60, "clear": 30, "compact": 30, "crash": 30, "ask": 30, "orphan": 30, "garbage": 20,
     "noop": 20, "overload": 20, "never": 10, "blocked": 10, "always-crash": 5, "limit": 5, "hang": 5,
+    "untidy": 40, "forgetful": 20, "half": 10,
 }  # fmt: skip
-UNLANDED = {"never": "failed", "always-crash": "failed", "blocked": "held"}
+UNLANDED = {"never": "failed", "always-crash": "failed", "blocked": "held", "half": "held"}
 CONFIG = """
 checks = ["! git grep -q WRONG -- '*.txt'"]
+[worker]
+private_git = true
 [limits]
 stall = "4s"
 backoff = "20ms"
@@ -67,7 +70,7 @@ def soak(count, lanes, seed):
         tasks, landed, left = world.status()["tasks"], collections.Counter(world.landed()), world.processes()
         problems = [f"exit {code}"] * (code != int(any(fault in UNLANDED for fault in faults)))
         for task, fault in zip(tasks, faults, strict=True):
-            expected = (UNLANDED.get(fault, "done"), int(fault not in (*UNLANDED, "noop")))
+            expected = (UNLANDED.get(fault, "done"), int(fault == "half" or fault not in (*UNLANDED, "noop")))
             if (task["state"], landed[task["id"]]) != expected or (fault in UNLANDED and not task["why"]):
                 problems.append(f"{task} has {landed[task['id']]} commits")
         states = collections.Counter(task["state"] for task in tasks)

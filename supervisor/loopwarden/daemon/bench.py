@@ -15,7 +15,7 @@ from loopwarden.host.checkpoints import Checkpoints
 from loopwarden.host.commands import Outcome
 from loopwarden.host.folders import copy_into
 from loopwarden.host.lanetree import LaneTree
-from loopwarden.host.launcher import Launcher
+from loopwarden.host.launcher import Launcher, Role
 from loopwarden.host.processes import Tag
 from loopwarden.host.workspace import Workspace
 
@@ -38,22 +38,8 @@ class Bench:
         prefix = self.tree.folder.relative_to(self.tree.top).as_posix()
         return tuple(path.removeprefix(f"{prefix}/") for path in paths)
 
-    async def execute(
-        self,
-        arguments: Sequence[str],
-        folder: Path | None = None,
-        *,
-        trusted: bool = False,
-        scratch: Path | None = None,
-    ) -> Outcome:
-        done = await self.launcher.run(
-            arguments,
-            folder or self.tree.folder,
-            self.settings,
-            self.cancel,
-            trusted=trusted,
-            scratch=scratch,
-        )
+    async def execute(self, arguments: Sequence[str], role: Role, shared: Path | None = None) -> Outcome:
+        done = await self.launcher.run(arguments, role, self.settings, self.cancel, shared)
         self.tree.tidy()
         return replace(done, output=self.redact(done.output))
 

@@ -36,7 +36,7 @@ async def _first_failure(bench: Bench, commands: tuple[str, ...]) -> tuple[str, 
         return error.command, error.outcome
     passed = Outcome(0, "")
     for command in commands:
-        outcome = await bench.execute(shell(command))
+        outcome = await bench.execute(shell(command), "check")
         if not outcome.ok:
             return command, outcome
         passed = Outcome(0, "", passed.refused + outcome.refused)

@@ -16,7 +16,6 @@ from loopwarden.formats.output import excerpt
 from loopwarden.host import submodules
 from loopwarden.host.lanetree import Unstageable
 from loopwarden.host.places import write_private
-from loopwarden.host.private_git import AS_FOR_HOOKS
 
 DIFF_BYTES = 2 << 20
 
@@ -79,14 +78,14 @@ def _gather(bench: Bench, order: fx.Build) -> tuple[fx.Built, dict[str, str]]:
     return replace(staged, conflicts=tuple(conflicts), unmarked=tree.unmarked(conflicts)), left
 
 
-async def _hook(bench: Bench, name: str, *arguments: str, scratch: Path | None = None) -> bool:
+async def _hook(bench: Bench, name: str, *arguments: str, shared: Path | None = None) -> bool:
     """Run one of the repository's hooks, from the user's own copy. Returns whether it has that one."""
     path = bench.space.hooks / name if bench.space.hooks else None
     if not path or not path.is_file() or not os.access(path, os.X_OK):
         return False
     # Through a shell, as git does, so that a hook needs no #! line.
-    command = ["/bin/sh", "-c", f'{AS_FOR_HOOKS}; exec "$0" "$@"', str(path), *arguments]
-    outcome = await bench.execute(command, bench.tree.top, scratch=scratch)
+    command = ["/bin/sh", "-c", 'exec "$0" "$@"', str(path), *arguments]
+    outcome = await bench.execute(command, "hook", shared)
     if not outcome.ok and name != "post-commit":
         raise _Refused(f"The {name} hook {bench.how(outcome)}:\n{excerpt(outcome.output)}", outcome.refused)
     return True
@@ -117,8 +116,8 @@ async def _through_hooks(bench: Bench, message: str) -> str:
     with bench.launcher.scratch() as folder:
         path = folder / "COMMIT_EDITMSG"
         write_private(path, message)
-        await _hook(bench, "prepare-commit-msg", str(path), "message", scratch=folder)
-        await _hook(bench, "commit-msg", str(path), scratch=folder)
+        await _hook(bench, "prepare-commit-msg", str(path), "message", shared=folder)
+        await _hook(bench, "commit-msg", str(path), shared=folder)
         # A link could lead us, who are not confined, to a file that the hook may not read.
         if path.is_symlink() or not path.is_file():
             raise _Refused("A hook removed the commit's message.", ())

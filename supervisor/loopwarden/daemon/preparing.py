@@ -45,7 +45,7 @@ async def furnish(bench: Bench) -> list[str]:
     await run_sync(bench.copy_files)
     before = set(await run_sync(tree.untracked))
     for command in commands:
-        outcome = await bench.execute(shell(command), trusted=True)
+        outcome = await bench.execute(shell(command), "setup")
         if not outcome.ok:
             raise SetupFailed(bench, command, outcome)
     await run_sync(lambda: tree.exclusions.add_litter(set(tree.untracked()) - before))

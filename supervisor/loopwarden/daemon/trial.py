@@ -4,7 +4,6 @@ import contextlib
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import anyio
@@ -102,7 +101,7 @@ def try_lane(
 def _sandbox_at_fault(bench: Bench, command: str, checked: Checked) -> str:
     """The commit is the user's own, so it may be tried outside."""
     bench.cancel = anyio.Event()
-    if not anyio.run(partial(bench.execute, shell(command), trusted=True)).ok:
+    if not anyio.run(bench.execute, shell(command), "setup").ok:
         return ""
     remedies = [
         f"It was refused {refusal_text(each)}. {refusal_remedy(each)[0]}." for each in checked.refused
@@ -113,7 +112,7 @@ def _sandbox_at_fault(bench: Bench, command: str, checked: Checked) -> str:
 
 def try_confinement(bench: Bench) -> Finding:
     with escapes(bench) as tries:
-        return tries.verdict("A check", anyio.run(bench.execute, shell(tries.script)).output)
+        return tries.verdict("A check", anyio.run(bench.execute, shell(tries.script), "check").output)
 
 
 def _check(bench: Bench, *commands: str) -> Checked:

@@ -7,9 +7,11 @@ import shlex
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Literal
 
 import anyio
 from anyio.to_thread import run_sync
@@ -28,7 +30,11 @@ from loopwarden.host.sandbox import availability, caches, prelude
 from loopwarden.host.sandbox.policy import Confinement, Rule
 from loopwarden.host.sandbox.proxy import PROXY_VARIABLES, serving
 from loopwarden.host.sandbox.refusals import host_refused, refusals_in
-from loopwarden.host.sandbox.rules import LANES_OWN, confinement_of
+from loopwarden.host.sandbox.rules import OURS, confinement_of
+
+# `setup` is the user's own, and needs their credentials. The others run what a worker wrote.
+Role = Literal["setup", "check", "hook"]
+_MOST_REFUSALS = 5
 
 
 def _temporary_folder(tag: Tag) -> Path:
@@ -72,18 +78,13 @@ class Launcher:
             path = self._tree.space.run.project / os.path.expanduser(entry)
             if not os.path.lexists(path):
                 path.mkdir(parents=True)
-        rules = (Rule(self._files.resolve(), "read", LANES_OWN), *own)
+        rules = (Rule(self._files.resolve(), "read", OURS), *own)
         return confinement_of(self._tree, settings, os.environ, temporary, rules)
 
     def _cache_lines(self) -> list[str]:
         cache = self._tree.space.run.cache
         variables = caches.cache_variables(cache, self._tree.folder, os.environ)
         return prelude.exports(variables) + prelude.link_into(cache / "cargo", caches.cargo_files(os.environ))
-
-    def _git_lines(self, repository: Path) -> list[str]:
-        if not (folder := self.private_git.install()):
-            return []
-        return prelude.first_on_path([folder]) + prelude.exports({private_git.VARIABLE: str(repository)})
 
     def _confined_lines(self, confinement: Confinement, proxy_socket: Path | None = None) -> list[str]:
         lines = self._cache_lines() + prelude.network(confinement.hosts, proxy_socket)
@@ -107,13 +108,11 @@ class Launcher:
         if settings.sandbox.enabled:
             temporary = self._temporary(f"w{self._number}")
             repository = Rule(private_folder(self.private_git.folder).resolve(), "write")
-            confinement = self._confinement(
-                settings, temporary, Rule(temporary, "read", LANES_OWN), repository
-            )
+            confinement = self._confinement(settings, temporary, Rule(temporary, "read", OURS), repository)
             lines = [prelude.REFUSE_OUTSIDE, *lines, *self._confined_lines(confinement)]
         # A worker that is still running must not be given the lines for another kind.
         path = self._files / ("sandboxed.sh" if confinement else "unconfined.sh")
-        write_if_changed(path, "\n".join([*lines, *self._git_lines(self.private_git.folder), ""]))
+        write_if_changed(path, "\n".join([*lines, *self.private_git.lines(self.private_git.folder), ""]))
         return confinement, path
 
     def refresh(self, settings: Settings) -> None:
@@ -124,63 +123,39 @@ class Launcher:
     async def run(
         self,
         arguments: Sequence[str],
-        folder: Path,
+        role: Role,
         settings: Settings,
         cancel: anyio.Event,
-        *,
-        trusted: bool = False,
-        scratch: Path | None = None,
+        shared: Path | None,
     ) -> Outcome:
-        """A `trusted` command is never confined. `scratch` is its temporary folder, if the caller needs one."""
+        """`shared` is a folder through which the caller and the command pass a file."""
         tag = self._tag.of(f"command-{self._number}-{next(self._serials)}")
-        sandbox, seconds = settings.sandbox, settings.limits.check_time
-        if not sandbox.enabled:
-            return await run_command(arguments, folder, clean_environment(), tag, seconds, cancel)
-        if trusted or not sandbox.checks:
+        folder = self._tree.top if role == "hook" else self._tree.folder
+        start = partial(
+            run_command, folder=folder, tag=tag, seconds=settings.limits.check_time, cancel=cancel
+        )
+        if not settings.sandbox.enabled:
+            return await start(arguments, environment=clean_environment())
+        if role == "setup" or not settings.sandbox.checks:
             # What it installs must be where confined commands will look for it.
-            command = _after(self._cache_lines(), arguments)
-            return await run_command(command, folder, clean_environment(), tag, seconds, cancel)
-        with self.scratch() as spare:
-            return await self._run_confined(arguments, folder, settings, cancel, tag, scratch or spare)
+            return await start(_after(self._cache_lines(), arguments), environment=clean_environment())
+        with self.scratch() as own, self._guarding_settings():
+            confinement, lines = await run_sync(self._for_command, role, settings, own, shared)
+            command = availability.confined(_after(lines, arguments), confinement, folder)
+            return await _run_confined(partial(start, command), confinement)
 
-    async def _run_confined(
-        self,
-        arguments: Sequence[str],
-        folder: Path,
-        settings: Settings,
-        cancel: anyio.Event,
-        tag: Tag,
-        own: Path,
-    ) -> Outcome:
+    def _for_command(
+        self, role: Role, settings: Settings, own: Path, shared: Path | None
+    ) -> tuple[Confinement, list[str]]:
         # The checkpoint is no part of the commit, and a linter must not judge it.
         checkpoints = Rule(self._tree.folder.resolve() / ".checkpoints", "none")
-        confinement = await run_sync(self._confinement, settings, own, Rule(own, "write"), checkpoints)
-        refused: list[Refused] = []
-
-        def admits(host: str, port: int) -> bool:
-            if not confinement.reaches(host, port) and len(refused) < 100:
-                refused.append(host_refused(host, port))
-            return confinement.reaches(host, port)
-
-        environment = {k: v for k, v in clean_environment().items() if k not in confinement.secrets}
-        with self._guarding_settings():
-            socket = own / ".proxy" if sys.platform == "linux" else None
-            async with serving(admits, socket) as listening:
-                port = listening or prelude.PROXY_PORT
-                environment |= dict.fromkeys(PROXY_VARIABLES, f"http://127.0.0.1:{port}")
-                environment |= {"TMPDIR": str(own), prelude.MARK: "1"}
-                lines = self._confined_lines(confinement, socket) + self._git_lines(own / ".git-private")
-                command = availability.confined(_after(lines, arguments), confinement, folder)
-                outcome = await run_command(
-                    command, folder, environment, tag, settings.limits.check_time, cancel
-                )
-        if outcome.ok:
-            return replace(outcome, refused=tuple(dict.fromkeys(refused))[:5])
-        if outcome.output.startswith(("bwrap: ", "sandbox-exec: ", "cannot run ")):
-            # A sandbox that has stopped working is no fault of the task's.
-            await run_sync(availability.require_sandbox)
-        refused += refusals_in(outcome.output, confinement)
-        return replace(outcome, refused=tuple(dict.fromkeys(refused))[:5])
+        writable = (Rule(folder, "write") for folder in (own, shared) if folder)
+        confinement = self._confinement(settings, own, *writable, checkpoints)
+        lines = self._confined_lines(confinement, _proxy_socket(confinement))
+        if role != "hook":
+            return confinement, lines + self.private_git.lines(own / ".git-private")
+        rules, git_lines = self.private_git.for_hook(own)
+        return replace(confinement, rules=(*confinement.rules, *rules)), lines + git_lines
 
     @contextlib.contextmanager
     def _guarding_settings(self) -> Iterator[None]:
@@ -202,3 +177,31 @@ class Launcher:
 
 def _after(lines: list[str], arguments: Sequence[str]) -> list[str]:
     return ["/bin/sh", "-c", "\n".join([*lines, 'exec "$@"']), "sh", *arguments]
+
+
+def _proxy_socket(confinement: Confinement) -> Path | None:
+    """On macOS confined code shares our loopback, and needs none."""
+    return confinement.temporary / ".proxy" if sys.platform == "linux" else None
+
+
+async def _run_confined(start: Callable[..., Awaitable[Outcome]], confinement: Confinement) -> Outcome:
+    refused: dict[Refused, None] = {}
+
+    def admits(host: str, port: int) -> bool:
+        if not confinement.reaches(host, port) and len(refused) < _MOST_REFUSALS:
+            refused[host_refused(host, port)] = None
+        return confinement.reaches(host, port)
+
+    environment = {
+        name: value for name, value in clean_environment().items() if name not in confinement.secrets
+    }
+    environment |= {"TMPDIR": str(confinement.temporary), prelude.MARK: "1"}
+    async with serving(admits, _proxy_socket(confinement)) as port:
+        proxy = f"http://127.0.0.1:{port or prelude.PROXY_PORT}"
+        outcome = await start(environment=environment | dict.fromkeys(PROXY_VARIABLES, proxy))
+    if not outcome.ok:
+        if outcome.output.startswith(("bwrap: ", "sandbox-exec: ", "cannot run ")):
+            # A sandbox that has stopped working is no fault of the task's.
+            await run_sync(availability.require_sandbox)
+        refused |= dict.fromkeys(refusals_in(outcome.output, confinement))
+    return replace(outcome, refused=tuple(refused))

@@ -1,20 +1,19 @@
 """A repository for the git commands of a worker, so that they never change the user's."""
 
-import json
 import re
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
 from loopwarden.host.config import template
 from loopwarden.host.folders import remove_tree
 from loopwarden.host.lanetree import LaneTree
 from loopwarden.host.places import private_folder, write_if_changed
-from loopwarden.host.sandbox import placeholders
+from loopwarden.host.sandbox import placeholders, prelude
+from loopwarden.host.sandbox.policy import Rule
 
-VARIABLE = "LOOPWARDEN_PRIVATE_GIT"
-# For a hook. As git itself does, this names the repository, so that it holds for a program that finds another git.
-AS_FOR_HOOKS = f'[ -z "${VARIABLE}" ] || {{ GIT_DIR=$(git rev-parse --absolute-git-dir) && export GIT_DIR; }}'
+_VARIABLE = "LOOPWARDEN_PRIVATE_GIT"
 # Its commits are thrown away, so they need no real name, signature or upkeep.
 _CONFIG = """\
 [core]
@@ -23,7 +22,7 @@ repositoryformatversion = {version}
 name = worker
 email = worker@localhost
 [include]
-path = {real}
+path = real-config
 [core]
 bare = false
 fsmonitor = false
@@ -55,7 +54,6 @@ class PrivateGit:
         config = _CONFIG.format(
             version=int(sha256),
             extensions="[extensions]\nobjectformat = sha256\n" if sha256 else "",
-            real=json.dumps(str(space.common / "config"), ensure_ascii=False),
         )
         excluded = [
             tree.exclusions.path.read_text(errors="replace"),
@@ -70,6 +68,25 @@ class PrivateGit:
         write_if_changed(self._files / "git-untouched", "".join(f"{name}\n" for name in tree.owners_files()))
         write_if_changed(self._files / "bin/git", script, 0o700)
         return self._files / "bin"
+
+    def lines(self, repository: Path) -> list[str]:
+        """The shell lines that put the stand-in to use, with this folder for its repository."""
+        if not (folder := self.install()):
+            return []
+        return prelude.first_on_path([folder]) + prelude.exports({_VARIABLE: str(repository)})
+
+    def for_hook(self, scratch: Path) -> tuple[list[Rule], list[str]]:
+        """Tools such as lint-staged stage and stash, and find a git of their own. So `.git` itself is replaced."""
+        link, repository = self._tree.top.resolve() / ".git", private_folder(scratch / ".git-private")
+        lines = [*self.lines(repository), "git --prepare-for-hook || exit"]
+        if sys.platform != "linux":
+            return [], [*lines, f"export GIT_DIR=${_VARIABLE}"]
+        if link.is_dir():
+            real = private_folder(scratch / ".git-real")
+            rules = [Rule(real, "read", source=link), Rule(link, "write", source=repository)]
+            return rules, prelude.exports({"LOOPWARDEN_REAL_GIT": str(real)}) + lines
+        write_if_changed(scratch / ".git-link", f"gitdir: {repository}\n")
+        return [Rule(link, "read", source=scratch / ".git-link")], lines
 
     def _absent_names(self) -> list[str]:
         """The sandbox's placeholders, which `git status` would list and `git stash -u` could not remove."""

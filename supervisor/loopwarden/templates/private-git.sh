@@ -4,6 +4,7 @@
 
 git=@git
 real=@real
+real=${LOOPWARDEN_REAL_GIT:-$real}
 top=@top
 files=@files
 private=$LOOPWARDEN_PRIVATE_GIT
@@ -24,7 +25,7 @@ addresses_lane() (
     exit 1
 )
 
-on_real() { "$git" -C "$top" "$@"; }
+on_real() { "$git" -C "$top" --git-dir="$real" "$@"; }
 on_private() { "$git" --git-dir="$private" --work-tree="$top" "$@"; }
 
 # The stash and the objects stay, so that nothing which a worker put aside is lost.
@@ -33,6 +34,7 @@ catch_up() {
     rm -rf "$private/refs/heads" "$private/rebase-merge" "$private/rebase-apply" "$private/"*_HEAD
     mkdir -p "$private/objects/info" "$private/refs/heads" "$private/info" || return
     printf '%s\n' "$common/objects" >"$private/objects/info/alternates"
+    ln -sfn "$common/config" "$private/real-config"
     cp "$files/git-config" "$private/config"
     cat "$files/git-exclude" "$common/info/exclude" >"$private/info/exclude" 2>/dev/null
     for path in "$common/shallow" "$common/git-crypt" "$real"/sharedindex.*; do
@@ -55,6 +57,10 @@ catch_up() {
     : >"$private/current"
 }
 
+if [ "$1" = --prepare-for-hook ]; then
+    catch_up && ln -sfn "$common/hooks" "$private/hooks"
+    exit
+fi
 if [ -z "$private" ] || [ -n "$GIT_DIR" ] || ! addresses_lane "$@"; then
     exec "$git" "$@"
 fi

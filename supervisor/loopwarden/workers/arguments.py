@@ -40,11 +40,13 @@ def _sandbox(confinement: Confinement) -> Record:
     layers = confinement.layers()
     # Only a path inside a hidden one needs to be shown again, and only one inside a writable one to be frozen.
     shown = [r.path for r in layers if r.access != "none" and _inside(r.path, confinement.paths("none"))]
+    # A denial wins there, so it must not cover a folder that is meant to be writable.
+    writable = [*confinement.paths("write"), confinement.temporary]
     frozen = [r.path for r in layers if r.access == "read" and r.fixed]
     frozen += [path for path in confinement.paths("none") if _inside(path, confinement.paths("write"))]
     filesystem = {
         "allowWrite": confinement.paths("write"),
-        "denyWrite": [path for path in frozen if path != confinement.temporary],
+        "denyWrite": [path for path in frozen if not any(each.is_relative_to(path) for each in writable)],
         "denyRead": confinement.paths("none"),
         "allowRead": shown,
     }

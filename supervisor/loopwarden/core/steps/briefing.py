@@ -9,7 +9,7 @@ from loopwarden.core.worker import Context
 _ORDER = (
     *("overview", "carryover", "previous", "sandboxed", "unconfined", "restricted", "style"),
     *("baseline", "checks", "unchecked", "moved", "landed-part"),
-    *("begin", "continue", "withdrawn", "interrupted", "resumed", "compacted", "cleared"),
+    *("committed", "begin", "continue", "withdrawn", "interrupted", "resumed", "compacted", "cleared"),
     *("checkpoint", "differences", "earlier", "held", "asked", "since", "permissions"),
     *("lesson", "checks-failed", "hook-refused", "conflict", "unmarked", "findings"),
     *("no-change", "nudge", "unfinished", "steering", "hook"),
@@ -94,6 +94,8 @@ def sections(d: Draft, lane: Lane, context: Context) -> tuple[tuple[str, str], .
             background["earlier"] = record.feedback
     else:
         notes.pop("previous", None)
+        if context.task != lane.key and lane.past:
+            notes["committed"] = ""
         background["permissions"] = bullets(changes(context.rights, rights(d.settings)))
     if context.fresh or context.rights != rights(d.settings):
         name, body = _what_may_run(d)

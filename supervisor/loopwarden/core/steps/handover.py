@@ -17,7 +17,10 @@ from loopwarden.core.strategy import Choice, choose
 def _carry(choice: Choice, past: Past) -> tuple[str, ...]:
     if choice.carry == "clean":
         return ()
-    return (f"Task {past.task.id} is finished: {past.summary or past.task.title}", *choice.judgement.carry)
+    return (
+        f"Task {past.task.id} is finished: {past.summary or past.task.title}",
+        *(f"Still relevant: {item}" for item in choice.judgement.carry),
+    )
 
 
 def _artifacts(choice: Choice, past: Past) -> tuple[str, ...]:

@@ -20,9 +20,9 @@ def wrap(arguments: Sequence[str], confinement: Confinement, folder: Path) -> li
         if not os.path.exists(path):
             continue
         if rule.access == "write":
-            mounts += ["--bind", path, path]
+            mounts += ["--bind", str(rule.source or path), path]
         elif rule.access == "read":
-            mounts += ["--ro-bind", path, path]
+            mounts += ["--ro-bind", str(rule.source or path), path]
         elif os.path.isdir(path):
             mounts += ["--tmpfs", path]
         else:

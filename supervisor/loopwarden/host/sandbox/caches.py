@@ -29,7 +29,7 @@ _SHARED = {
     "HF_HUB_CACHE": "huggingface/hub",
 }
 _NPM_SETTING = re.compile(r"\s*(?!//|_)[\w@:.-]+(?:\[\])?\s*=")
-_NPM_SECRET = re.compile(r"auth|password|token|\bkey\s*=|\botp\b", re.IGNORECASE)
+_NPM_SECRET = re.compile(r"\s*(?:\S*(?:_auth\w*|password|token)|key|otp)\s*=", re.IGNORECASE)
 
 
 def cache_variables(cache: Path, folder: Path, environment: Mapping[str, str]) -> dict[str, str]:
@@ -66,9 +66,5 @@ def npm_settings(environment: Mapping[str, str]) -> str:
     """The user's .npmrc names their mirror, and is hidden for its tokens. This is the rest of it."""
     path = Path(environment.get("NPM_CONFIG_USERCONFIG") or Path.home() / ".npmrc")
     lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines() if path.is_file() else []
-    kept = [
-        line
-        for line in lines
-        if _NPM_SETTING.match(line) and not _NPM_SECRET.search(line.split("=")[0] + "=")
-    ]
+    kept = [line for line in lines if _NPM_SETTING.match(line) and not _NPM_SECRET.match(line)]
     return "".join(re.sub(r"://[^/@\s]*@", "://", line) + "\n" for line in kept)

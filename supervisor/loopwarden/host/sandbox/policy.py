@@ -1,6 +1,7 @@
 """What confined code may touch. The worker's sandbox and the checks' are both made from this one description."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -16,6 +17,8 @@ class Rule:
     access: Access
     fixed: str = ""
     """Why no setting can widen it, if none can."""
+    source: Path | None = None
+    """What is seen there in its place. Only Linux can do that."""
 
 
 @dataclass(frozen=True)
@@ -29,20 +32,28 @@ class Confinement:
     temporary: Path
 
     def layers(self) -> list[Rule]:
-        """The outermost first. Of two rules for one path, the later holds."""
-        last = {rule.path: rule for rule in self.rules}
-        return sorted(last.values(), key=lambda rule: len(rule.path.parts))
+        return layers(self.rules)
 
     def paths(self, access: Access) -> list[Path]:
         return [rule.path for rule in self.layers() if rule.access == access]
 
     def rule_for(self, path: Path) -> Rule:
-        real = Path(os.path.realpath(path))
-        around = [rule for rule in self.layers() if real.is_relative_to(rule.path)]
-        return around[-1] if around else Rule(Path("/"), "read")
+        return rule_for(self.rules, path)
 
     def reaches(self, host: str, port: int) -> bool:
         return any(_covers(entry, host.lower().rstrip("."), port) for entry in self.hosts)
+
+
+def layers(rules: Iterable[Rule]) -> list[Rule]:
+    """The outermost first. Of two rules for one path, the later holds."""
+    last = {rule.path: rule for rule in rules}
+    return sorted(last.values(), key=lambda rule: len(rule.path.parts))
+
+
+def rule_for(rules: Iterable[Rule], path: Path) -> Rule:
+    real = Path(os.path.realpath(path))
+    around = [rule for rule in layers(rules) if real.is_relative_to(rule.path)]
+    return around[-1] if around else Rule(Path("/"), "read")
 
 
 def split_host(entry: str) -> tuple[str, int]:

@@ -2,22 +2,22 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from loopwarden.core.settings import Settings
-from loopwarden.host.config import STRATEGY_FILE, user_file
+from loopwarden.host.config import user_file
 from loopwarden.host.lanetree import LaneTree
 from loopwarden.host.lock import last_holder
 from loopwarden.host.places import state_home
 from loopwarden.host.sandbox.credentials import credential_files, listening_sockets, secret_variables
-from loopwarden.host.sandbox.policy import Access, Confinement, Rule
+from loopwarden.host.sandbox.policy import Access, Confinement, Rule, layers, rule_for
 
-_OURS = "it is the supervisor's own"
+OURS = "it is the supervisor's own"
+_CHECKOUT = "it is your own checkout, and work belongs in the lane"
 _GIT = "it is your git data, which only the supervisor changes"
 _UNCONFINED = "Claude Code would run what is written there outside the sandbox"
 _OWNERS = "it is your plan or configuration"
-LANES_OWN = "it is kept for the lane by the supervisor"
 _TMP = Path("/tmp")
 
 
@@ -48,55 +48,67 @@ def _env_files(tree: LaneTree) -> Iterator[Path]:
             yield from (path for path in folder.glob(".env*") if path.is_file())
 
 
-def confinement_of(
-    tree: LaneTree, settings: Settings, environment: Mapping[str, str], temporary: Path, own: Iterable[Rule]
-) -> Confinement:
-    """`own` are the rules for the folders that the caller gives its commands."""
-    space, sandbox, project = tree.space, settings.sandbox, tree.space.run.project
-    runtime = [Path(environment["XDG_RUNTIME_DIR"])] if environment.get("XDG_RUNTIME_DIR") else []
-    exposed = [path for path in _given(sandbox.expose, project) if os.path.exists(path)]
-    hidden = _given(sandbox.hide, project)
-    relative = [entry for entry in sandbox.hide if not entry.startswith(("/", "~"))]
-    ours = [
-        state_home(),
-        space.run.path,
-        user_file().parent,
-        *map(Path, filter(None, [last_holder(space.run).sockets])),
-    ]
-    owners = [space.run.plan, project / STRATEGY_FILE, *space.configuration]
-    rules = [
-        *_shared_folders(tree, environment),
-        *_rules([*runtime, *credential_files(environment), *_env_files(tree)], "none"),
-        *_rules(exposed, "read"),
-        *_rules([tree.top, space.run.cache, *_given(sandbox.write, project)], "write"),
-        *_rules([*hidden, *_given(relative, tree.folder)], "none"),
-        *_rules(ours, "none", _OURS),
-        *own,
-    ]
-    if space.kind != "plain":
-        rules += _rules([space.common, tree.top / ".git"], "read", _GIT)
-    rules += _rules([tree.folder / ".claude", tree.folder / ".mcp.json"], "read", _UNCONFINED)
-    secrets = {*secret_variables(environment), *filter(str.isidentifier, sandbox.hide)} - set(sandbox.expose)
-    draft = Confinement(tuple(rules), sandbox.network, tuple(sorted(secrets)), temporary)
-    rules += _rules([path for path in owners if draft.rule_for(path).access == "write"], "read", _OWNERS)
-    sockets = (path for path in sorted(set(listening_sockets())) if os.path.exists(path))
-    rules += _rules([path for path in sockets if _is_foreign(draft.rule_for(path), exposed)], "none")
-    return Confinement(tuple(_needed(rules)), draft.hosts, draft.secrets, temporary)
+def _hidden(tree: LaneTree, entries: Sequence[str]) -> list[Path]:
+    """A relative path is hidden both in the user's checkout and in the lane."""
+    return [*_given(entries, tree.space.run.project), *_given(entries, tree.folder)]
 
 
-def _is_foreign(rule: Rule, exposed: list[Path]) -> bool:
-    """Whether a socket under this rule could be reached, and is neither the lane's own nor meant to be."""
-    chosen = [Path(os.path.realpath(path)) for path in exposed]
-    return rule.access == "read" and rule.path not in chosen and rule.fixed != LANES_OWN
+def _ours(tree: LaneTree) -> list[Path]:
+    run = tree.space.run
+    sockets = last_holder(run).sockets
+    return [state_home(), run.path, user_file().parent, *([Path(sockets)] if sockets else [])]
 
 
-def _needed(rules: list[Rule]) -> Iterator[Rule]:
+def _frozen(tree: LaneTree, rules: Sequence[Rule]) -> list[Rule]:
+    """What stays read-only inside a writable folder. A link among these must not open what is hidden."""
+    space = tree.space
+    frozen = _rules([tree.folder / ".claude", tree.folder / ".mcp.json"], "read", _UNCONFINED)
+    frozen += _rules([space.run.plan, *space.configuration], "read", _OWNERS)
+    frozen = [rule for rule in frozen if rule_for(rules, rule.path).access == "write"]
+    return (
+        frozen if space.kind == "plain" else frozen + _rules([space.common, tree.top / ".git"], "read", _GIT)
+    )
+
+
+def _sockets(rules: Sequence[Rule], meant: Sequence[Rule]) -> list[Rule]:
+    """Those of other programs that could be reached."""
+    found = _rules((path for path in sorted(set(listening_sockets())) if os.path.exists(path)), "none")
+    around = {each: rule_for(rules, each.path) for each in found}
+    return [each for each, rule in around.items() if rule.access == "read" and rule not in meant]
+
+
+def _needed(rules: Sequence[Rule]) -> tuple[Rule, ...]:
     """Claude Code tells the model every rule, so those that change nothing are left out."""
     kept: list[Rule] = []
-    for rule in Confinement(tuple(rules), (), (), Path()).layers():
-        around = Confinement(tuple(kept), (), (), Path()).rule_for(rule.path)
-        changes_nothing = rule.access == around.access and not rule.fixed
+    for rule in layers(rules):
+        around = rule_for(kept, rule.path)
+        changes_nothing = rule.access == around.access and rule.fixed in ("", around.fixed)
         absent = rule.access == "none" and not os.path.exists(rule.path)
         if not changes_nothing and not absent:
             kept.append(rule)
-            yield rule
+    return tuple(kept)
+
+
+def confinement_of(
+    tree: LaneTree, settings: Settings, environment: Mapping[str, str], temporary: Path, own: Sequence[Rule]
+) -> Confinement:
+    """`own` are the rules for the folders that the caller gives its commands."""
+    run, sandbox = tree.space.run, settings.sandbox
+    runtime = [Path(environment["XDG_RUNTIME_DIR"])] if environment.get("XDG_RUNTIME_DIR") else []
+    exposed = _rules(filter(os.path.exists, _given(sandbox.expose, run.project)), "read")
+    granted = _rules(_given(sandbox.write, run.project), "write")
+    ours = _rules(_ours(tree), "none", OURS)
+    rules = [
+        *_shared_folders(tree, environment),
+        *_rules([tree.space.git.folder], "read", _CHECKOUT),
+        *_rules([*runtime, *credential_files(environment), *_env_files(tree)], "none"),
+        *(rule for rule in (*exposed, *granted) if not rule_for(ours, rule.path).fixed),
+        *_rules([tree.top, run.cache], "write"),
+        *_rules(_hidden(tree, sandbox.hide), "none"),
+        *ours,
+        *own,
+    ]
+    rules += _frozen(tree, rules)
+    rules += _sockets(rules, [*exposed, *own])
+    secrets = {*secret_variables(environment), *filter(str.isidentifier, sandbox.hide)} - set(sandbox.expose)
+    return Confinement(_needed(rules), sandbox.network, tuple(sorted(secrets)), temporary)

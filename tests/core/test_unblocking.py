@@ -1,0 +1,167 @@
+"""Questions, answers, work that lands in part, and permissions that change under a worker."""
+
+from dataclasses import replace
+
+import pytest
+
+from loopwarden.core import effects as fx
+from loopwarden.core import events as ev
+from loopwarden.core import inputs
+from loopwarden.core.checkpoint import Checkpoint
+from loopwarden.core.plan import Mark, Plan, Task
+from loopwarden.core.settings import Settings
+from tests.support.rules import Rules
+
+BLOCKED = ev.TurnEnd(reply=ev.Stuck("Which port?"), remarks=ev.Remarks(("A doubt",), ("A chore",)))
+HALF = ev.TurnEnd(reply=ev.Claim("most of it", unmet=("The key",)))
+WIDER = Settings.model_validate({"worker": {"allow": ["Bash(make *)"]}})
+
+
+def planned(*tasks, **settings):
+    return Rules(plan=Plan(tasks), watch=True, **settings)
+
+
+def job(id_, **fields):
+    return Task(id_, f"Job {id_}", "Edit f.py", 1, digest=id_, marks=(Mark(0, b" ", b"x"),), **fields)
+
+
+def told(run):
+    return dict(run.until("work").prompt.sections)
+
+
+def block(run):
+    run.until("work")
+    run.finish(BLOCKED)
+    run.settle()
+
+
+def test_an_id_may_be_any_unique_prefix_and_a_whole_id_wins():
+    run = planned(job("add-a"), job("add-ab"), job("add-b"), job("fix"))
+    assert "add-a, add-ab, add-b" in run.command("skip", "add").text
+    assert not run.command("skip", "").ok
+    assert run.command("skip", "f").ok and run.command("skip", "add-a").ok
+    assert [run.task(id_).state for id_ in ("fix", "add-ab")] == ["skipped", "queued"]
+    assert run.task("add-a").ending
+
+
+def test_an_answer_needs_text_and_a_task_that_waits():
+    run = planned(job("1"), job("2"))
+    run.until("work")
+    assert not run.command("answer", "1", "8080").ok and not run.command("answer", "2", "8080").ok
+    run.finish(BLOCKED)
+    assert not run.command("answer", "1", " ").ok and not run.command("answer", "1", "x" * 8001).ok
+    assert not run.task().answered
+
+
+@pytest.mark.parametrize("when", ["at once", "later", "offline"])
+def test_a_task_goes_on_from_its_work_with_its_question_the_answer_and_what_changed(when):
+    run = planned(job("1"))
+    run.until("work")
+    run.finish(BLOCKED)
+    if when != "at once":
+        run.settle()
+    if when == "offline":
+        run.kill()
+    run.give(inputs.Reconfigured(WIDER))
+    assert run.command("answer", "1", "8080").ok
+    if when == "offline":
+        run.restart()
+    sections = told(run)
+    assert "Which port?" in sections["asked"] and "8080" in sections["asked"]
+    assert sections["since"] == "- New. Allowed: Bash(make *)"
+    assert "resumed" in sections and "interrupted" not in sections
+    assert (run.task().notes, run.task().follow_ups) == (("A doubt",), ("A chore",))
+
+
+def test_a_retry_or_an_edit_tells_the_worker_that_no_answer_came():
+    run = planned(job("1"))
+    block(run)
+    run.give(inputs.PlanRead(Plan((replace(job("1"), digest="edited"),)), 1))
+    sections = told(run)
+    assert "without a written answer" in sections["asked"] and "was edited" in sections["since"]
+
+
+def test_a_context_that_heard_an_answer_goes_to_no_other_task_even_under_strategy_a():
+    run = planned(job("1"), job("2", depends=("1",)), context={"strategy": "A"})
+    block(run)
+    run.command("answer", "1", "8080")
+    run.until("work")
+    heard = run.state.lanes[0].worker.generation
+    run.finish(ev.TurnEnd(reply=ev.Claim("did it")))
+    assert "8080" not in str(told(run)) and "previous" not in told(run)
+    assert run.state.lanes[0].worker.generation != heard
+
+
+def test_work_that_lands_in_part_holds_only_what_needs_it_and_earns_no_tick():
+    run = planned(job("1"), job("2", after=("1",)), job("3", depends=("1",)))
+    run.until("work")
+    run.finish(HALF)
+    run.settle()
+    assert [run.task(id_).state for id_ in "123"] == ["held", "done", "held"]
+    assert [part.commit for part in run.task().parts] == ["commit"] and not run.task().landed
+    assert len([effect for effect in run.effects if isinstance(effect, fx.Tick)]) == 1
+
+    run.command("answer", "1", "It is in the vault")
+    sections = told(run)
+    assert "most of it" in sections["landed-part"] and "The key" in sections["asked"]
+    run.settle()
+    assert run.task().landed and run.task("3").landed
+
+
+def test_a_tick_by_hand_finishes_a_task_that_landed_in_part():
+    run = planned(job("1"))
+    run.until("work")
+    run.finish(HALF)
+    run.settle()
+    run.give(inputs.PlanRead(Plan((job("1", state="done"),)), 1))
+    assert run.task().state == "done" and run.task().parts
+
+
+def test_new_permissions_stop_the_turn_and_a_new_process_takes_up_the_conversation():
+    run = planned(job("1"))
+    assert "restricted" in told(run)
+    assert fx.Halt(1, "boundary") in run.give(inputs.Reconfigured(WIDER))
+    # It blocked before the halt could reach it.
+    run.finish(BLOCKED)
+    sections = told(run)
+    assert "Bash(make *)" in sections["permissions"] and "begin" not in sections
+    spawns = [e.action for e in run.effects if isinstance(e, fx.Do) and isinstance(e.action, fx.Spawn)]
+    assert [spawn.resume for spawn in spawns] == ["", "bookmark"] and run.task().attempts == 1
+
+
+def test_a_change_that_gives_no_new_permission_disturbs_no_worker():
+    run = planned(job("1"))
+    run.until("work")
+    assert not run.give(inputs.Reconfigured(Settings.model_validate({"limits": {"task_usd": 99}})))
+
+
+@pytest.mark.parametrize("percent", [72, 90])
+def test_a_finished_worker_answers_a_save_with_its_claim_and_the_cycle_waits_until_it_is_needed(percent):
+    run = planned(job("1"), checks=["test"])
+    run.fill(percent)
+    assert "may-close" in dict(run.until("save").prompt.sections)
+    run.finish(ev.TurnEnd(reply=ev.Claim("did it")))
+    assert isinstance(run.pending[0].action, fx.Build)
+    run.finish(fx.Built("base", "commit", "tree", ("f.py",), (9,)))
+    run.finish(fx.Checked("test", "exited 1"))
+    assert run.pending[0].action.purpose == "save"
+
+
+@pytest.mark.parametrize(("recorded", "state"), [((), "running"), (("ghost.py",), "held")])
+def test_only_recorded_work_that_git_does_not_show_can_hold_a_task(recorded, state):
+    run = planned(job("1"))
+    run.results[fx.Inspect] = fx.Inspected(Checkpoint("text", files=recorded), ("a.py", "b.py"), "tree")
+    run.fill(72)
+    run.settle(until="work")
+    assert run.task().state == state
+
+
+def test_a_handshake_lists_every_note_that_the_worker_was_given_and_who_steered():
+    run = planned(job("1"), job("2"), job("3"), context={"strategy": "B", "reread_estimate": False})
+    run.command("steer", "", "Use tabs")
+    run.until("handshake")
+    run.finish(ev.TurnEnd(reply=ev.ClearBlocked(("it is flaky",))))
+    assert "it is flaky" in told(run)["carryover"]
+    listed = run.until("handshake").prompt.fields["carryover"]
+    assert "it is flaky" in listed and "The plan's owner said: Use tabs" in listed
+    assert "it is flaky" in told(run)["carryover"] and run.state.lanes[0].id == "3"
