@@ -1,6 +1,7 @@
 """What workers, checks and commit hooks can and cannot do in the sandbox."""
 
 import json
+import re
 import signal
 import socket
 
@@ -130,11 +131,14 @@ def test_workers_checks_and_hooks_are_confined_and_ordinary_work_goes_on(world, 
 
 
 @needs_sandbox
-def test_in_place_the_plan_the_settings_and_git_are_out_of_reach_and_placeholders_outlast_no_kill(world):
+@pytest.mark.parametrize("guard_lives", [True, False])
+def test_in_place_the_plan_the_settings_and_git_are_out_of_reach_and_placeholders_outlast_no_kill(
+    world, guard_lives
+):
     def work(request):
         if "Partial work" not in request.prompt:
             yield bash("echo '- [ ] More' >> plan.md; echo 'checks = []' > loopwarden.toml; rm -rf .git/refs")
-            yield bash("touch empty begun; sleep 600")
+            yield bash("mkdir config && touch config/empty begun; sleep 600")
         yield from create_named_file(request)
 
     world.repository(ONE, SANDBOXED)
@@ -151,12 +155,15 @@ def test_in_place_the_plan_the_settings_and_git_are_out_of_reach_and_placeholder
         if "--append-system-prompt" in " ".join(command_line(process)):
             run.send_signal(signal.SIGSTOP)
             process.kill()
-    run.kill()
-    until(lambda: not world.processes())
+        elif "guard" in command_line(process) and not guard_lives:
+            process.kill()
     assert (world.project / ".bashrc").exists() and (world.project / ".claude/settings.json").exists()
+    run.kill()
+    if guard_lives:
+        until(lambda: not world.git("status", "--porcelain", ".bashrc", ".claude"))
 
     world.run("--in-place")
-    assert world.git("show", "--name-only", "--format=").split() == ["a.txt", "begun", "empty"]
+    assert world.git("show", "--name-only", "--format=").split() == ["a.txt", "begun", "config/empty"]
     assert world.git("log", "-1", "--format=%B").endswith("Seen")
     assert not (world.project / ".bashrc").exists() and not (world.project / ".mcp.json").exists()
     assert (world.read(), world.read("loopwarden.toml")) == (ONE.replace("[ ]", "[x]"), SANDBOXED)
@@ -176,10 +183,31 @@ def test_what_a_worker_tells_git_to_track_or_to_forget_lands(world):
     assert changes == ["A", ".gitignore", "A", "kept.cfg", "D", "local.cfg"]
 
 
+def test_a_switch_to_an_older_commit_undoes_nothing_and_a_stash_is_never_lost(world):
+    def work(request):
+        if back := re.search("`(git checkout --merge.*)`", request.prompt):
+            yield bash(back[1])
+        elif request.task == "2":
+            yield bash("git checkout -q main")
+        elif request.task == "3" and "You left a stash" not in request.prompt:
+            yield bash("echo forgotten > lost.txt && git stash -uq")
+        yield from create_named_file(request)
+
+    plan = "".join(f"- [ ] Task {n}: Create f{n}.txt\n" for n in "123")
+    world.repository(plan, '[worker]\nallow = ["Bash"]\nprivate_git = true\n[context]\nstrategy = "A"\n')
+    world.script(work)
+    world.run()
+    assert world.changed() == ["f1.txt", "f2.txt", "f3.txt"] and world.attempts() == [1, 2, 1]
+    assert "You left a stash" in world.requests("TASK")[-1].prompt
+    (flag,) = world.status()["tasks"][2]["flags"]
+    world.cli("clean", code=0)
+    assert world.git("show", f"{flag.split()[-1]}^3:lost.txt") == "forgotten"
+
+
 def test_a_sandbox_that_does_not_work_stops_everything_with_its_remedy(world):
     break_bubblewrap(world)
     world.repository(ONE, f'checks = ["touch {world.scratch}/ran"]\n{SANDBOXED}')
-    for command in (["run"], ["start"], ["doctor", "--no-rehearsal"]):
+    for command in (["run"], ["run", "--dry-run"], ["start"], ["doctor", "--no-rehearsal"]):
         ran = world.cli(*command, code=2)
         assert (
             "uid map: Permission denied" in ran.stdout + ran.stderr

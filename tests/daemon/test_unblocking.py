@@ -4,6 +4,7 @@ import contextlib
 import re
 import shlex
 import sqlite3
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ from loopwarden.rehearsal.messages import bash, done, say, write
 from tests.support.journals import run_folder
 from tests.support.sandbox import SANDBOXED, needs_sandbox, results, serving
 from tests.support.untidy import together
-from tests.support.world import create_named_file, until
+from tests.support.world import LOOPWARDEN, create_named_file, until
 
 ONE = "- [ ] Task 1: Create a.txt\n"
 BLOCK = say("<<<TASK-BLOCKED>>>\nMay I time it?\nnote: The timer drifts.\n<<<END>>>")
@@ -131,6 +132,27 @@ def test_a_host_that_a_check_was_refused_is_named_and_allowing_it_mends_the_run(
     assert "failed before any work" not in world.requests("TASK")[-1].prompt
 
 
+@needs_sandbox
+def test_the_remedy_for_each_refused_write_works(world):
+    home = world.scratch / "home"
+
+    def work(request):
+        yield together(
+            bash("echo x > ~/history"), bash("mkdir -p ~/.tool/in"), write(f"{home}/notes/a.txt", "x")
+        )
+        yield BLOCK
+
+    world.repository(ONE, SANDBOXED)
+    world.script(work)
+    for remedy in re.findall("to permit it: (.*)", world.run(code=1).stdout):
+        command = remedy.replace("loopwarden", shlex.join(LOOPWARDEN))
+        subprocess.run(command, shell=True, cwd=world.project, env=world.env, check=True)
+    world.cli("retry", "1", code=0)
+    world.run(code=1)
+    assert (home / "history").read_text() == "x\n" and (home / ".tool/in").is_dir()
+    assert (home / "notes/a.txt").read_text() == "x"
+
+
 def test_an_edit_that_drops_a_safeguard_or_is_a_workers_waits_for_reload(world):
     gate = world.gate()
 
@@ -147,6 +169,8 @@ def test_an_edit_that_drops_a_safeguard_or_is_a_workers_waits_for_reload(world):
     world.wait_for_log("Watching the plan")
     world.write("loopwarden.toml", config)
     world.wait_for_log("the new one has no check")
+    assert "has no check" in world.cli("allow", "Read", code=2).stderr
+    assert "has no check" in world.status()["notes"][0]
     (world.project / "loopwarden.toml").unlink()
     world.wait_for_log("is gone or empty")
     assert "Reloaded" not in world.log()

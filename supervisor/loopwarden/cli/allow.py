@@ -64,7 +64,7 @@ def allow(
     if denied := [rule for rule in additions.get(("worker", "allow"), ()) if rule in settings.worker.deny]:
         lines.append(f"worker.deny also has {denied[0]}, and a denial wins. Take it out there.")
     click.echo("\n".join(map(printable, lines)))
-    reached = run and tell(run, verb="reload")
+    reached = run and tell(run, verb="allow")
     lines = [
         "It reaches each worker's next turn." if reached else "No supervisor is running: the next run has it."
     ]

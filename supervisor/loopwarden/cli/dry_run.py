@@ -8,7 +8,7 @@ from loopwarden.cli.plan_view import print_plan
 from loopwarden.core.budget import span
 from loopwarden.core.counting import counted
 from loopwarden.core.permissions import shell_is_free
-from loopwarden.daemon.setup import Setup, worker_command
+from loopwarden.daemon.setup import Setup, check_sandbox, worker_command
 from loopwarden.formats.text import printable
 from loopwarden.host.git import Git
 from loopwarden.host.places import shown
@@ -18,6 +18,7 @@ from loopwarden.host.workspace import survey
 
 def rehearse(setup: Setup) -> None:
     settings, limits, run = setup.settings, setup.settings.limits, setup.run
+    check_sandbox(run.project, settings)
     space = survey(run, settings.git, Git(run.project))
     print_plan(setup.plan, shown(run.plan))
     lanes = counted(settings.git.lanes, "lane")

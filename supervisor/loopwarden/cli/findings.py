@@ -39,7 +39,7 @@ def _finding(task: View) -> View:
     return found | {
         "verified": bool(task["landed"] and task.get("checks")),
         **{name: task.get(name, []) for name in ("flags", "notes", "follow_ups", "unmet", "denials")},
-        "in_part": False,
+        "in_part": not task["landed"] and bool(task["commit"]),
         "command": task.get("command") or remedy(task),
         "work": task["shelf_command"] if task.get("shelf") else "",
     }

@@ -16,7 +16,7 @@ from loopwarden.host.places import RunFolder, slug, write_private
 from loopwarden.host.view import View, read_history, read_view
 
 # The labels of snapshots that hold no task's work.
-_OWNERLESS = ("leftover", "altered")
+_OWNERLESS = ("leftover", "altered", "stashed")
 
 
 class Leftover(NamedTuple):

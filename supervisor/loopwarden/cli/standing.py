@@ -63,8 +63,6 @@ def look(run: RunFolder, read: Callable[[RunFolder], View] = read_view) -> tuple
     plain = bool(view["run"]) and view["run"]["workspace"] == "plain"
     tasks = [task for task in view["tasks"] + view["archived"] if "json" not in task]
     for task in tasks:
-        if not task["landed"] and task.get("parts"):
-            task["commit"] = next((part["commit"] for part in reversed(task["parts"]) if part["commit"]), "")
         if plain or not task["commit"]:
             task["commit"] = None
         ending = task.pop("ending", None)
@@ -163,6 +161,8 @@ def _notes(run: RunFolder, daemon: Holder | None, live: View, view: View) -> lis
         return ["The supervisor does not answer: it is starting, ending or frozen. This is its journal."]
     choice = run.plan_flag()
     notes = [f"Paused by you. Next: `loopwarden resume{choice}`."] * bool(live.get("paused"))
+    if live.get("config_problem"):
+        notes.append(live["config_problem"])
     if live.get("over_budget"):
         notes.append(last_logged(run, "BUDGET"))
     for lane in live.get("blocked_lanes", ()):

@@ -13,9 +13,13 @@ _OUTPUT_LINES = 12
 
 def _landed(task: View, plain: bool) -> list[str]:
     commit = "done   " if plain else (task["commit"] or "-      ")[:7]
-    unverified = "" if task["verified"] else ", unverified"
-    facts = f"{'in part, ' if task['in_part'] else ''}{dollars(task['usd'])}{unverified}"
-    return [f"  {commit}  {task['id']}: {clipped(task['title'], 70)} ({facts})", *_subject(task)]
+    facts = ["in part"] if task["in_part"] else []
+    # Once the rest has landed, the cost stands there.
+    if not (task["in_part"] and task["landed"]):
+        facts.append(dollars(task["usd"]))
+    if not task["verified"]:
+        facts.append("unverified")
+    return [f"  {commit}  {task['id']}: {clipped(task['title'], 70)} ({', '.join(facts)})", *_subject(task)]
 
 
 def _subject(task: View) -> list[str]:
@@ -31,7 +35,8 @@ def _flagged(task: View) -> list[str]:
 
 
 def _next_steps(task: View) -> list[str]:
-    return [f"      {label}: {command}" for label, command in next_steps(task)]
+    by_hand = [("or", "do the rest yourself, and tick its box")] if task["cause"] == "unmet" else []
+    return [f"      {label}: {command}" for label, command in next_steps(task) + by_hand]
 
 
 def _left(task: View) -> list[str]:

@@ -19,7 +19,7 @@ def next_steps(task: View) -> list[tuple[str, str]]:
     permits = [
         ("to permit it", denial["remedy"]) for denial in task.get("denials", ()) if task.get("command")
     ]
-    steps = [("its work", task.get("work")), *permits[-3:], ("next", task.get("command"))]
+    steps = [("its work", task.get("work")), *permits, ("next", task.get("command"))]
     steps.append(("or answer", task.get("answer_command")))
     return [(label, command) for label, command in steps if command]
 

@@ -139,6 +139,8 @@ class Shelve:
 class Shelved:
     ref: str = ""
     command: str = ""
+    stash: str = ""
+    """The ref that keeps what the worker had stashed."""
 
 
 @dataclass(frozen=True)
@@ -152,6 +154,7 @@ class Build:
     rebase: bool
     conflicts: tuple[str, ...] = ()
     written: tuple[str, ...] = ()
+    told_of_stash: bool = False
 
 
 @dataclass(frozen=True)
@@ -168,6 +171,8 @@ class Built:
     conflicts: tuple[str, ...] = ()
     unmarked: tuple[str, ...] = ()
     """The conflicts that no marker shows: binary, deleted or renamed files."""
+    stashed: bool = False
+    """Nothing was built, since the worker may have forgotten part of its work in a stash."""
     redundant: bool = False
     """It changed something, but newer work has made the same change."""
     refusal: str = ""

@@ -78,6 +78,8 @@ class Refused:
     subject: str
     fixed: str = ""
     """Why no setting can permit it, if none can."""
+    new_file: bool = False
+    """It has to exist before it can be opened to writing."""
 
 
 @dataclass(frozen=True)

@@ -56,4 +56,6 @@ def refusal_remedy(refused: Refused, plan_flag: str = "") -> tuple[str, str]:
         return f"No setting lifts that: {refused.fixed}", ""
     flag, setting = _LIFTED_BY[refused.kind]
     command = f"loopwarden allow {flag} {shlex.quote(refused.subject)}{plan_flag}"
+    if refused.new_file:
+        command = f"touch {shlex.quote(refused.subject)} && {command}"
     return f"To permit it, add it to {setting}: `{command}`", command

@@ -104,6 +104,7 @@ class Lane:
     """The notes and the context as they were before the present request, which a hook may yet block."""
     carry: tuple[str, ...] = ()
     nudged: bool = False
+    told_of_stash: bool = False
     lost: str = ""
     """Why the checkpoint must be rebuilt before the work goes on."""
     was_held: bool = False

@@ -106,8 +106,9 @@ class Bench:
         if order.reset:
             self.tree.tidy()
         ref = self.tree.shelve(base, name, order.label, final=order.reset, again=order.again)
+        stash = self.launcher.private_git.keep_stash(name) if order.reset else ""
         if order.reset:
             self.tree.reset(base)
             self.launcher.private_git.discard()
             self.checkpoints.start_over() if order.keep_decisions else self.checkpoints.put_away()
-        return fx.Shelved(ref, self.tree.show_command(ref) if ref else "")
+        return fx.Shelved(ref, self.tree.show_command(ref) if ref else "", stash)

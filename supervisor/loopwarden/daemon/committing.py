@@ -9,6 +9,7 @@ from anyio.to_thread import run_sync
 
 from loopwarden.core import effects as fx
 from loopwarden.core.events import Refused
+from loopwarden.core.findings import some
 from loopwarden.core.relevance import defined_symbols
 from loopwarden.daemon.bench import Bench
 from loopwarden.formats.commits import commit_message, scrutinise
@@ -32,6 +33,8 @@ async def build(bench: Bench, order: fx.Build, report: Callable[[fx.Built], None
     try:
         if marked := tree.marked(order.conflicts):
             return replace(staged, conflicts=tuple(marked))
+        if not order.told_of_stash and bench.launcher.private_git.has_stash:
+            return replace(staged, stashed=True)
         staged, changes = await run_sync(_gather, bench, order)
         if staged.conflicts or not changes:
             return replace(staged, tree=await run_sync(tree.git, "write-tree"))
@@ -57,9 +60,14 @@ def _gather(bench: Bench, order: fx.Build) -> tuple[fx.Built, dict[str, str]]:
         raise Unstageable(f"The checkout has left the branch {bench.space.branch}. Switch back to it.")
     tree.tidy()
     bench.checkpoints.empty_scratch()
-    bench.launcher.private_git.pass_on_tracking()
-    bench.launcher.private_git.outdate()
-    base = tree.true_base(order.base)
+    base, private = tree.true_base(order.base), bench.launcher.private_git
+    if undone := private.undone_by_switch(base):
+        raise Unstageable(
+            f"The folder is on an older commit, so it would undo landed work in {some(undone)}.\n"
+            f"Carry your changes back with `git checkout --merge --detach {base}`."
+        )
+    private.pass_on_tracking()
+    private.outdate()
     tree.fold(base)
     tip = bench.space.tip()
     changes = tree.stage(base)
@@ -142,6 +150,8 @@ def _flags(bench: Bench, order: fx.Build, changes: dict[str, str], diff: str) ->
         flags += (
             f"it wrote {', '.join(nested[:5])}, in a submodule: the checks saw that, and the commit lacks it",
         )
+    if ref := bench.launcher.private_git.keep_stash(order.task.id):
+        flags += (f"its worker left a stash, which the commit lacks. It is kept at {ref}",)
     if bench.redact(diff) != diff:
         flags += ("its diff holds a key or token from the environment; look before you push",)
     return flags

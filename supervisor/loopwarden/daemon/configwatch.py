@@ -33,6 +33,8 @@ class ConfigWatch:
         self, loop: Loop, setup: Setup, space: Workspace, on_prompts: Callable[[Prompts], None]
     ) -> None:
         self._loop, self._setup, self._space, self._on_prompts = loop, setup, space, on_prompts
+        self.problem = ""
+        """Why the files say something other than what holds."""
         self._seen = dict(space.configuration)
         self._prints: dict[Path, tuple[int, ...]] = {}
 
@@ -52,8 +54,11 @@ class ConfigWatch:
         changed = [path for path in now if now[path] != self._seen[path]]
         if not changed:
             return
+        # In place even a confined worker can make a file that was not there.
+        new = any(self._seen[path] is None and self._space.relative(path) for path in changed)
+        busy = self._space.kind != "worktree" and any(lane.key for lane in self._loop.state.lanes)
         self._seen = now
-        if by_worker:
+        if by_worker or (new and busy):
             self._hold_back(f"a worker seems to have edited {shown(changed[0])}")
         elif gone := [path for path in changed if not now[path] and self._space.configuration.get(path)]:
             self._hold_back(f"{shown(gone[0])} is gone or empty")
@@ -62,14 +67,21 @@ class ConfigWatch:
 
     def _hold_back(self, why: str) -> str:
         command = f"`loopwarden reload{self._loop.state.plan_flag}`"
-        return self._tell(f"The old configuration holds, since {why}. If that is meant, run {command}.")
+        return self._keep_old(f"The old configuration holds, since {why}. If that is meant, run {command}.")
+
+    def _keep_old(self, text: str) -> str:
+        self.problem = text
+        return self._tell(text)
 
     def _tell(self, text: str) -> str:
         self._loop.submit(Told("RUN", text))
         return text
 
     def reload(self, *, asked: bool = True) -> tuple[bool, str]:
-        """Returns whether the new configuration holds, and what the log was told."""
+        """Returns whether the new configuration holds, and what the log was told.
+
+        Unless it is `asked` for, one that drops a safeguard is not taken.
+        """
         options, project, old = self._setup.options, self._setup.run.project, self._loop.state.settings
         self._seen = {path: content_of(path) for path in self._seen}
         try:
@@ -78,7 +90,9 @@ class ConfigWatch:
             if not old.sandbox.enabled:
                 check_sandbox(project, new)
         except (BadInput, OSError) as error:
-            return False, self._tell(f"The configuration was not reloaded, and the old one holds: {error}")
+            return False, self._keep_old(
+                f"The configuration was not reloaded, and the old one holds: {error}"
+            )
         # A switch of branches can do this, and nobody may be there to see it.
         if not asked and (lost := _safeguard_lost(old, new)):
             return False, self._hold_back(lost)
@@ -86,17 +100,16 @@ class ConfigWatch:
         self._seen = {path: content_of(path) for path in files}
         self._space.configuration = dict(self._seen)
         self._on_prompts(prompts)
+        self.problem = ""
         first = self._setup.settings
-        later = (
-            " Changes to [git] and plan take a restart."
-            if (new.git, new.plan) != (first.git, first.plan)
-            else ""
-        )
+        restart = (new.git, new.plan) != (first.git, first.plan)
         new = new.model_copy(update={"git": old.git, "plan": old.plan})
-        keys = changed_keys(old, new)
-        text = self._tell(
-            f"Reloaded the configuration: {f'{some(keys)} changed' if keys else 'no setting changed'}.{later}"
-        )
+        text = f"Reloaded the configuration: {some(changed_keys(old, new)) or 'no setting'} changed."
+        if old.sandbox.enabled and not new.sandbox.enabled:
+            text += " The sandbox is off, so nothing is confined."
+        if restart:
+            text += " Changes to [git] and plan take a restart."
+        self._tell(text)
         self._loop.submit(Reconfigured(new))
         return True, text
 

@@ -39,7 +39,7 @@ class Escapes:
             return Finding(
                 "failure", "sandbox", f"{who} could {' and '.join(got)}. Narrow the [sandbox] settings."
             )
-        tried = "write outside its lane or to git's data, read our state or the API key, or reach what listens outside"
+        tried = "write to your checkout or its git data, read our state or the API key, or reach what listens outside"
         return Finding("ok", "sandbox", f"{who} ran in it, and could not {tried}.")
 
 

@@ -18,6 +18,7 @@ from loopwarden.host.commands import Outcome
 from loopwarden.host.config import configuration_files
 from loopwarden.host.places import shown
 from loopwarden.host.processes import Tag, sweep
+from loopwarden.host.sandbox.placeholders import is_placeholder
 from loopwarden.host.workspace import Workspace
 from loopwarden.workers import terminal
 from loopwarden.workers.gauges import assumed_window, compaction_point
@@ -130,7 +131,7 @@ def repository(space: Workspace, settings: Settings, config: Path | None) -> Ite
         ]
 
     entries = git.names("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
-    edited = unhandled([entry[3:] for entry in entries])
+    edited = unhandled([entry[3:] for entry in entries if not is_placeholder(git.folder, entry[3:])])
     if space.kind == "in-place":
         if edited:
             text = f"Working in place needs a clean checkout, and these differ: {some(edited)}. Commit or stash them."

@@ -81,9 +81,7 @@ async def prepare(bench: Bench, order: fx.Prepare, syncing: anyio.Lock) -> fx.Pr
             conflicts = await run_sync(
                 lambda: sorted({*tree.replay(order.restore), *tree.left_in_conflict(base)})
             )
-    if resuming:
-        bench.launcher.private_git.outdate()
-    else:
+    if not resuming:
         bench.launcher.private_git.discard()
     if bench.subjects is None:
         bench.subjects = await run_sync(_recent_subjects, bench, base)

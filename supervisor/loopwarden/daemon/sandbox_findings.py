@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from loopwarden.core.errors import BadInput
-from loopwarden.core.findings import Finding, some
+from loopwarden.core.findings import Finding, Level, some
 from loopwarden.core.permissions import shell_is_free
 from loopwarden.core.settings import Settings
 from loopwarden.daemon.setup import check_sandbox
@@ -87,6 +87,16 @@ def what_stays_outside(project: Path, settings: Settings) -> Iterator[Finding]:
     }
     named = "; ".join(f"{kind} ({some(names) or 'none here'})" for kind, names in outside.items())
     yield Finding("ok", _TOPIC, f"These stay outside it, and can run what a worker wrote: {named}.")
+    if sandbox.write or sandbox.expose:
+        paths = (project / os.path.expanduser(entry) for entry in sandbox.write)
+        level: Level = "warning" if any(Path.home().is_relative_to(path) for path in paths) else "ok"
+        opened = f"writing ({', '.join(sandbox.write) or 'nothing'}) and to reading ({', '.join(sandbox.expose) or 'nothing'})"
+        danger = (
+            " In a writable home, a worker can change your shell's start-up files. Name a narrower folder."
+        )
+        yield Finding(
+            level, _TOPIC, f"Your settings open more to {opened}.{danger if level == 'warning' else ''}"
+        )
     if not sandbox.checks:
         yield Finding(
             "warning", _TOPIC, "Checks and commit hooks run a worker's code outside it. Set sandbox.checks."

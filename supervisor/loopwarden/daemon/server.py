@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, get_args
 
@@ -17,6 +17,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from loopwarden.core.effects import Answer
 from loopwarden.core.inputs import Commanded, Verb
 from loopwarden.core.state import Draft, State
+from loopwarden.daemon.configwatch import ConfigWatch
 from loopwarden.daemon.loop import Loop
 from loopwarden.daemon.setup import Setup
 from loopwarden.formats.redaction import Redactor
@@ -77,8 +78,8 @@ def live_view(state: State, redact: Redactor) -> dict[str, Any]:
 
 
 class Server:
-    def __init__(self, loop: Loop, setup: Setup, reload: Callable[[], tuple[bool, str]]) -> None:
-        self._loop, self._setup, self._reload = loop, setup, reload
+    def __init__(self, loop: Loop, setup: Setup, configuration: ConfigWatch) -> None:
+        self._loop, self._setup, self._configuration = loop, setup, configuration
         self._tickets = itertools.count(1)
         self._answers: dict[int, Answer] = {}
 
@@ -96,12 +97,14 @@ class Server:
     def _respond(self, request: dict[str, Any]) -> dict[str, Any]:
         verb = request.get("verb")
         if verb == "status":
-            config = self._setup.options.config
-            return live_view(self._loop.state, self._setup.redact) | {
-                "config": config and str(config.absolute())
+            config, redact = self._setup.options.config, self._setup.redact
+            about = {
+                "config": config and str(config.absolute()),
+                "config_problem": redact(self._configuration.problem),
             }
-        if verb == "reload":
-            ok, said = self._reload()
+            return live_view(self._loop.state, redact) | about
+        if verb in ("reload", "allow"):
+            ok, said = self._configuration.reload(asked=verb == "reload")
             return {"ok": ok, "text": self._setup.redact(said)}
         if verb not in get_args(Verb):
             return {"ok": False, "text": "this supervisor does not know that command. Restart it."}

@@ -48,7 +48,7 @@ class Shell:
         self._sockets, self._watcher = sockets, watcher
         self._plan = PlanWatch(setup.run.plan, setup.plan_bytes, loop.submit)
         self._configuration = ConfigWatch(loop, setup, space, self._use_prompts)
-        self._server = Server(loop, setup, self._configuration.reload)
+        self._server = Server(loop, setup, self._configuration)
         self._notifier = Notifier(loop, setup, tag)
         self._prompts = setup.prompts
         self._stations: dict[int, Station] = {}

@@ -61,6 +61,7 @@ def supervise(setup: Setup, echo: Callable[[str], None], on_ready: Callable[[], 
         for folder in {run.project, space.git.folder}:
             stack.enter_context(without_staging(folder))
         if space.kind != "worktree":
+            guard.also_tidy(run.project)
             settings = settings.model_copy(update={"git": settings.git.model_copy(update={"lanes": 1})})
         loop = Loop(
             State(

@@ -154,4 +154,6 @@ def _row(task: TaskRecord) -> dict[str, Any]:
     always = {
         name: getattr(task, name) for name in ("key", "id", "title", "state", "attempts", "commit", "landed")
     }
+    if not task.landed:
+        always["commit"] = next((part.commit for part in reversed(task.parts) if part.commit), "")
     return always | {name: value for name, value in details.items() if value}

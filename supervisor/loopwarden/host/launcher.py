@@ -139,10 +139,15 @@ class Launcher:
         if role == "setup" or not settings.sandbox.checks:
             # What it installs must be where confined commands will look for it.
             return await start(_after(self._cache_lines(), arguments), environment=clean_environment())
-        with self.scratch() as own, self._guarding_settings():
-            confinement, lines = await run_sync(self._for_command, role, settings, own, shared)
-            command = availability.confined(_after(lines, arguments), confinement, folder)
-            return await _run_confined(partial(start, command), confinement)
+        for _ in range(2):
+            with self.scratch() as own, self._guarding_settings():
+                confinement, lines = await run_sync(self._for_command, role, settings, own, shared)
+                command = availability.confined(_after(lines, arguments), confinement, folder)
+                outcome = await _run_confined(partial(start, command), confinement)
+            # A socket that was to be hidden can vanish before it is mounted over.
+            if outcome.ok or not outcome.output.startswith("bwrap: Can't"):
+                break
+        return outcome
 
     def _for_command(
         self, role: Role, settings: Settings, own: Path, shared: Path | None

@@ -1,5 +1,6 @@
 """A repository for the git commands of a worker, so that they never change the user's."""
 
+import json
 import re
 import shlex
 import shutil
@@ -8,8 +9,9 @@ from pathlib import Path
 
 from loopwarden.host.config import template
 from loopwarden.host.folders import remove_tree
+from loopwarden.host.git import Git
 from loopwarden.host.lanetree import LaneTree
-from loopwarden.host.places import private_folder, write_if_changed
+from loopwarden.host.places import content_of, private_folder, slug, write_if_changed
 from loopwarden.host.sandbox import placeholders, prelude
 from loopwarden.host.sandbox.policy import Rule
 
@@ -102,6 +104,50 @@ class PrivateGit:
     def discard(self) -> None:
         for path in self.folder.glob("*"):
             remove_tree(path)
+
+    def _read(self, name: str) -> str:
+        path = self.folder / name
+        return (content_of(path) or b"").decode(errors="replace").strip()
+
+    def _commit_of(self, ref: str) -> str:
+        """From the files, since git would obey a configuration that the worker can write."""
+        value = self._read(ref)
+        if value.startswith("ref: refs/"):
+            ref = value.removeprefix("ref: ")
+            packed = re.search(rf"(?m)^(\w+) {re.escape(ref)}$", self._read("packed-refs"))
+            value = self._read(ref) or (packed[1] if packed else "")
+        return value if re.fullmatch("[0-9a-f]{40,64}", value) else ""
+
+    @property
+    def _with_its_objects(self) -> Git:
+        objects = json.dumps(str(self.folder / "objects"), ensure_ascii=False)
+        return self._tree.git.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=objects)
+
+    def undone_by_switch(self, base: str) -> list[str]:
+        """The files that lack work which `base` has, because the worker has checked out something older."""
+        if not (self.folder / "current").exists() or (head := self._commit_of("HEAD")) == base:
+            return []
+        git = self._with_its_objects
+        fork = git.maybe("merge-base", head, base) if head else ""
+        if fork in ("", base):
+            return []
+        lacking = git.changes(fork, base).keys() - git.changes(fork, head).keys()
+        return sorted(lacking & self._tree.capture(base)[1].keys())
+
+    @property
+    def has_stash(self) -> bool:
+        return bool(self._commit_of("refs/stash"))
+
+    def keep_stash(self, name: str) -> str:
+        """Copy the newest stash to a ref of the real repository, and name that."""
+        space, stash = self._tree.space, self._commit_of("refs/stash")
+        if not stash or not self._with_its_objects.commit_of(stash):
+            return ""
+        pack = str(space.common / "objects/pack/pack")
+        self._with_its_objects("pack-objects", "--quiet", "--revs", pack, stdin=f"{stash}\n^HEAD\n")
+        ref = f"{space.shelves}/{slug(name)}/stashed-{stash[:7]}"
+        self._tree.git("update-ref", ref, stash)
+        return ref
 
     def pass_on_tracking(self) -> None:
         """What `git add -f` and `git rm --cached` did is in the index alone, so the files cannot show it."""

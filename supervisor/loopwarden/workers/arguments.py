@@ -117,6 +117,9 @@ def options(spec: Spec, own_settings: Record) -> list[str]:
     if spec.confinement and not spec.tools:
         # Never without the sandbox's settings, which make the CLI exit where it cannot confine.
         words.append("--allowedTools=Bash")
+        for path in spec.confinement.paths("write"):
+            if path != spec.folder.resolve():
+                words.append(f"--allowedTools=Edit(/{path}{'/**' if path.is_dir() else ''})")
     if settings := _settings(spec, own_settings):
         words.append(f"--settings={json.dumps(settings)}")
     if spec.model:

@@ -12,7 +12,7 @@ _ORDER = (
     *("committed", "begin", "continue", "withdrawn", "interrupted", "resumed", "compacted", "cleared"),
     *("checkpoint", "differences", "earlier", "held", "asked", "since", "permissions"),
     *("lesson", "checks-failed", "hook-refused", "conflict", "unmarked", "findings"),
-    *("no-change", "nudge", "unfinished", "steering", "hook"),
+    *("stashed", "no-change", "nudge", "unfinished", "steering", "hook"),
 )
 _FEEDBACK = {"lesson", "checks-failed", "hook-refused", "conflict", "findings", "no-change", "unfinished"}
 
@@ -39,7 +39,7 @@ def _what_may_run(d: Draft) -> tuple[str, str]:
     lines = [f"Always denied: {', '.join(worker.deny)}"] if worker.deny else []
     if git_is_private(d.settings):
         lines.append(
-            "Git works on a private copy of the history, so a stash is safe and a commit has no effect."
+            "Git works on a private copy. Whatever else you read, no stash is shared and no commit counts."
         )
     if sandbox.enabled:
         lines.append(

@@ -95,6 +95,7 @@ class Candidate(Step[Built]):
             self.rebase,
             lane.conflicts,
             lane.written,
+            lane.told_of_stash,
         )
 
     def end(self, d: Draft, lane: Lane, result: Built) -> None:
@@ -111,7 +112,15 @@ class Candidate(Step[Built]):
             sandbox_refused(d, lane, refused, "a commit hook")
         if lane.aborted:
             return
-        if result.conflicts and set(result.conflicts) <= set(marked) and not result.moved:
+        if result.stashed:
+            d.log(
+                "GIT",
+                f"The worker on {lane.id} left a stash. It is asked whether that belongs to the work.",
+                lane,
+            )
+            lane.told_of_stash = True
+            send_back(d, lane, "stashed", "")
+        elif result.conflicts and set(result.conflicts) <= set(marked) and not result.moved:
             fail_attempt(
                 d,
                 lane,

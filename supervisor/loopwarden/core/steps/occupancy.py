@@ -35,7 +35,7 @@ def call_owner(d: Draft, record: TaskRecord, headline: str, lane: Lane | None) -
     verb = "confirm" if record.cause == "confirm" else "retry"
     lines = [f"{headline} Next: {d.command(verb, record.id)}."]
     if permits := [f"`{denial.remedy}`" for denial in record.denials if denial.remedy]:
-        lines.append(f"To permit what {record.id} was refused, first run {' and '.join(permits[-3:])}.")
+        lines.append(f"To permit what {record.id} was refused, first run {' and '.join(permits)}.")
     if record.asking:
         by_hand = " If you do the rest yourself, tick its box." if record.cause == "unmet" else ""
         lines.append(
@@ -148,6 +148,8 @@ class PutAway(Step[Shelved]):
         record = d.record(lane.key)
         ending = record.ending
         assert ending
+        if result.stash:
+            d.flag(lane.key, f"its worker left a stash, which is kept at {result.stash}")
         # A held task that changed no file still has its checkpoint to go on from.
         resumes = ending.state == "held" or ending.resumes
         outdated = resumes != record.shelf_resumes or (resumes and lane.prepared)

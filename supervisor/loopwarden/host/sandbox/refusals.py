@@ -12,6 +12,8 @@ _MOST = 5
 _VIOLATION = re.compile(r"deny network-outbound ([\w.\[\]:-]+):(\d{1,5}) \(")
 _READ_ONLY = re.compile(r"read-only file system|\bEROFS\b|operation not permitted|\bEPERM\b", re.IGNORECASE)
 _ABSENT = re.compile(r"permission denied|no such file|\bEACCES\b|\bENOENT\b", re.IGNORECASE)
+_MAKING_FOLDER = re.compile(r"mkdir|create (?:the )?dir", re.IGNORECASE)
+_MAKING_FILE = re.compile(r"sh: |touch|\bopen\b")
 _NO_SERVER = re.compile(r"connection refused|ECONNREFUSED|failed to connect", re.IGNORECASE)
 _PATH = re.compile(r"""['"`‘](/[^'"`’\n]+)['"`’]|(?<![\w.:/~-])(/[^\s'"`:,()]+)""")
 _LOCAL_PORT = re.compile(r"(?:localhost|127\.0\.0\.1)\b[^\n]{0,20}?(?::|port[ =])(\d{2,5})\b")
@@ -25,7 +27,9 @@ def host_refused(host: str, port: int) -> Refused:
     return Refused("host", host if whole else f"{host}:{port}")
 
 
-def path_refused(path: Path, confinement: Confinement, *, writing: bool) -> Refused | None:
+def path_refused(
+    path: Path, confinement: Confinement, *, writing: bool, is_file: bool = True
+) -> Refused | None:
     rule = confinement.rule_for(path)
     if not writing:
         return Refused("read", str(path), rule.fixed) if rule.access == "none" else None
@@ -37,7 +41,7 @@ def path_refused(path: Path, confinement: Confinement, *, writing: bool) -> Refu
     folder = next(parent for parent in (path, *path.parents) if os.path.exists(parent))
     if Path.home().is_relative_to(folder) and folder != path:
         folder = next(each for each in (path, *path.parents) if each.parent == folder)
-    return Refused("write", str(folder))
+    return Refused("write", str(folder), new_file=is_file and folder == path and not os.path.exists(path))
 
 
 def refusals_in(output: str, confinement: Confinement) -> tuple[Refused, ...]:
@@ -59,14 +63,14 @@ def _in_line(line: str, confinement: Confinement) -> Iterator[Refused]:
                 yield host_refused("127.0.0.1", port)
         return
     writing = bool(_READ_ONLY.search(line))
-    if not writing and not _ABSENT.search(line):
+    if line.startswith("bwrap: ") or not (writing or _ABSENT.search(line)):
         return
     # A line often opens with the program that complains.
     names = [quoted or bare for quoted, bare in _PATH.findall(line)]
     for path in [Path(name) for name in names if not name.startswith(_PROGRAMS)][-1:]:
-        if (writing or os.path.exists(path)) and (
-            refused := path_refused(path, confinement, writing=writing)
-        ):
+        is_file = not _MAKING_FOLDER.search(line) and bool(path.suffix or _MAKING_FILE.search(line))
+        refused = path_refused(path, confinement, writing=writing, is_file=is_file)
+        if refused and (writing or os.path.exists(path)):
             yield refused
 
 

@@ -63,7 +63,7 @@ def _frozen(tree: LaneTree, rules: Sequence[Rule]) -> list[Rule]:
     """What stays read-only inside a writable folder. A link among these must not open what is hidden."""
     space = tree.space
     frozen = _rules([tree.folder / ".claude", tree.folder / ".mcp.json"], "read", _UNCONFINED)
-    frozen += _rules([space.run.plan, *space.configuration], "read", _OWNERS)
+    frozen += _rules(filter(os.path.exists, [space.run.plan, *space.configuration]), "read", _OWNERS)
     frozen = [rule for rule in frozen if rule_for(rules, rule.path).access == "write"]
     return (
         frozen if space.kind == "plain" else frozen + _rules([space.common, tree.top / ".git"], "read", _GIT)
