@@ -153,8 +153,10 @@ class StandIn:
         retried = "The checks failed" in rest or "last sent back" in rest
         wrong = "never" in self.words or ("wrong" in self.words and not retried)
         if self.write(name, "WRONG\n" if wrong else f"{name}\n"):
-            closing = f"subject: Add {name}\nsummary: Wrote {name}.\n"
-            closing += "note: It was half done.\nunmet: A key.\n" if "half" in self.words else ""
+            closing = f"summary: Wrote {name}.\n"
+            closing += (
+                "subject: Add half\nnote: It was half done.\nunmet: A key.\n" if "half" in self.words else ""
+            )
             self.say(f"<<<TASK-DONE>>>\n{closing}<<<END>>>")
 
     def litter(self, name):

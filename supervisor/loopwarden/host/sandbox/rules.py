@@ -1,8 +1,11 @@
 """Works out the confinement of one lane from the settings and the machine."""
 
+import contextlib
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from loopwarden.core.settings import Settings
@@ -29,12 +32,27 @@ def _given(entries: Iterable[str], project: Path) -> list[Path]:
     return [project / os.path.expanduser(entry) for entry in entries]
 
 
+@cache
+def _links_in(folder: Path) -> list[Path]:
+    """Where the programs of a folder on the PATH really are."""
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        targets = (folder / os.readlink(entry) for entry in entries if entry.is_symlink())
+        return [target for target in targets if target.is_relative_to(_TMP)]
+    return []
+
+
 def _shared_folders(tree: LaneTree, environment: Mapping[str, str]) -> list[Rule]:
     """On Linux these are replaced by empty ones, for the sockets that others keep in them."""
     if sys.platform != "linux":
         return []
     search = [Path(entry) for entry in environment.get("PATH", "").split(os.pathsep) if os.path.isabs(entry)]
-    needed = [Path.home(), tree.space.git.folder, tree.space.common, *search]
+    needed = [
+        Path.home(),
+        tree.space.git.folder,
+        tree.space.common,
+        *search,
+        *chain.from_iterable(map(_links_in, search)),
+    ]
     # A repository or a toolchain that lives under /tmp is put back, with its neighbours.
     real = (Path(os.path.realpath(path)) for path in needed)
     kept = [_TMP / path.parts[2] for path in real if path.is_relative_to(_TMP) and path != _TMP]

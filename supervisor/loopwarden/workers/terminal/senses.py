@@ -84,6 +84,11 @@ class Senses:
         """Called while the CLI waits for a hook, so whatever says that it rests must be newer than this."""
         self._began_at, self.trace.ended_at = time.time(), 0.0
 
+    def forget_refusal(self) -> None:
+        """Before the next prompt. The turn that was announced never began."""
+        if self.transcript.refusal:
+            self.transcript.refusal, self._began_at = None, number(self.status.get("statusUpdatedAt")) / 1000
+
     @property
     def dialog(self) -> str:
         waiting = self.status.get("status") == "waiting"
@@ -93,7 +98,9 @@ class Senses:
     def rested(self) -> float:
         """For how many seconds the main thread has had no turn, or 0 while it has one."""
         now, changed = time.time(), number(self.status.get("statusUpdatedAt")) / 1000
-        if self.status.get("status") in ("idle", "shell") and changed >= self._began_at - 0.001:
+        # A prompt that a hook blocks need not change the status at all.
+        current = changed >= self._began_at - 0.001 or self.transcript.refusal
+        if self.status.get("status") in ("idle", "shell") and current:
             return max(now - changed, 0.001)
         if self.trace.ended_at and not self.dialog:
             return max(now - self.trace.ended_at - _ENGINE_REST, 0.0)

@@ -104,6 +104,7 @@ class Session:
     async def converse(self, text: str, exchange: Exchange) -> Delivery:
         """Send the text and wait for the worker to come to rest."""
         senses, self.hooks.exchange = self.senses, exchange
+        senses.forget_refusal()
         try:
             delivery = await self._courier.deliver(text, lambda: exchange.boundary.urgency == "now")
             if delivery == "taken":
@@ -134,7 +135,7 @@ class Session:
         rested, boundary = self.senses.rested, exchange.boundary
         if not rested:
             return False
-        if exchange.concluded:
+        if exchange.concluded or (self.senses.transcript.refusal and not exchange.stopped):
             return True
         if not exchange.stopped:
             # If a person interrupted it, what they go on to say belongs to this turn.

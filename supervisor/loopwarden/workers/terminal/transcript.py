@@ -35,7 +35,7 @@ class Transcript:
         self._tail: Tail | None = None
 
     def begin_turn(self) -> None:
-        self.closed, self.error, self.cut_off, self.refusal = False, {}, [], None
+        self.closed, self.error, self.cut_off = False, {}, []
 
     def move_to(self, path: Path) -> None:
         if path != self.path:
