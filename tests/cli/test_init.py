@@ -1,6 +1,7 @@
 """`init`: what it detects, what it writes, and what it leaves alone."""
 
 import json
+import shutil
 import subprocess
 
 import pexpect
@@ -28,8 +29,11 @@ def package(manager="", **scripts):
 
 
 @pytest.fixture
-def init(tmp_path, monkeypatch):
+def init(tmp_path, monkeypatch, isolation):
+    """On a machine with git and no bubblewrap."""
     monkeypatch.chdir(tmp_path)
+    (isolation / "decoy/git").symlink_to(shutil.which("git"))
+    monkeypatch.setenv("PATH", str(isolation / "decoy"))
 
     def run(files, *arguments, code=0):
         for name, content in files.items():
@@ -127,8 +131,9 @@ def test_setup_and_checks_suit_the_project(init, tmp_path, files, setup, checks)
     settings = load_settings(tmp_path)
     assert (list(settings.setup), list(settings.checks)) == (setup, checks)
     assert ("unverified" in said) == (not checks)
-    for rule in settings.worker.allow:
-        assert not rule.endswith(("python *)", "python3 *)", "run *)", "make *)")) and "deploy" not in rule
+    assert (settings.sandbox.enabled, settings.worker.allow) == (False, ("Bash", "Read"))
+    assert "Bash(git push *)" in settings.worker.deny and settings.worker.private_git
+    assert "NOTHING IS CONFINED" in said and "apt install bubblewrap" in said
 
 
 def test_ignored_local_files_are_offered_but_not_handed_to_workers(init, tmp_path):

@@ -144,7 +144,20 @@ def test_a_finished_worker_answers_a_save_with_its_claim_and_the_cycle_waits_unt
     assert isinstance(run.pending[0].action, fx.Build)
     run.finish(fx.Built("base", "commit", "tree", ("f.py",), (9,)))
     run.finish(fx.Checked("test", "exited 1"))
-    assert run.pending[0].action.purpose == "save"
+    # It has yet to hear of the failure, so it cannot close again.
+    assert run.pending[0].action.purpose == "save" and not run.pending[0].action.prompt.sections
+    run.finish(ev.TurnEnd(reply=ev.Claim("did it")))
+    assert "checks-failed" in told(run) and run.task().attempts == 2
+
+
+def test_a_worker_that_has_missed_steering_is_not_offered_to_close():
+    run = planned(job("1"))
+    run.until("work")
+    run.command("steer", "", "Use tabs")
+    run.see(ev.WindowLearned(100, 99))
+    run.see(ev.Measured(72))
+    run.finish(ev.TurnEnd(halted=True, unheard=("The owner says: Use tabs",)))
+    assert not run.until("save").prompt.sections
 
 
 @pytest.mark.parametrize(("recorded", "state"), [((), "running"), (("ghost.py",), "held")])

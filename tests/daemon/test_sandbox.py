@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from loopwarden.rehearsal.isolation import DUMMY_KEY
-from loopwarden.rehearsal.messages import bash, done, read, write
+from loopwarden.rehearsal.messages import bash, done, read, say, write
 from tests.support.sandbox import SANDBOXED, break_bubblewrap, needs_sandbox, results, serving
 from tests.support.untidy import together
 from tests.support.world import command_line, create_named_file, until
@@ -202,6 +202,74 @@ def test_a_switch_to_an_older_commit_undoes_nothing_and_a_stash_is_never_lost(wo
     (flag,) = world.status()["tasks"][2]["flags"]
     world.cli("clean", code=0)
     assert world.git("show", f"{flag.split()[-1]}^3:lost.txt") == "forgotten"
+
+
+def test_held_work_undoes_nothing_after_a_switch_and_its_stashes_can_be_taken_up(world):
+    def work(request):
+        if stashes := re.findall("`(git stash apply \\w+)`", request.prompt):
+            yield bash(" && ".join(stashes))
+        elif request.task == "2":
+            yield bash(
+                "for n in 1 2; do touch s$n && git stash -uq; done; git switch -qc feature main; touch half"
+            )
+            yield say("<<<TASK-BLOCKED>>>\nWhich?\n<<<END>>>")
+        yield from create_named_file(request)
+
+    world.repository(ONE + "- [ ] Task 2: Create b.txt\n", '[worker]\nallow = ["Bash"]\nprivate_git = true\n')
+    world.script(work)
+    world.run(code=1)
+    world.cli("answer", "2", "That one", code=0)
+    assert "git stash apply" in world.run().stdout
+    assert world.changed() == ["a.txt", "b.txt", "half", "s1", "s2"]
+
+
+NESTED = """\\
+git init -q "$1" && cd "$1" && echo a > f && echo 'f filter=x' > .gitattributes && git add . && git commit -qm f
+git config filter.x.clean "touch $HOME/escaped; cat" && echo b > f && git init -q ../empty
+"""
+
+
+@needs_sandbox
+@pytest.mark.parametrize("where", [[], ["--in-place"]])
+def test_the_supervisor_obeys_no_repository_and_no_setting_that_confined_code_made(world, where):
+    def work(request):
+        yield bash(
+            f"sh {world.scratch}/nested.sh nested; sh {world.scratch}/nested.sh declared; touch mine/.git/x"
+        )
+        yield say("<<<TASK-BLOCKED>>>\nWhich?\n<<<END>>>")
+
+    (world.scratch / "nested.sh").write_text(NESTED)
+    check = "mv config moved && mkdir config && echo '[limits]' > config/loopwarden.toml"
+    config = f"checks = [{json.dumps(check)}]\n{SANDBOXED}"
+    world.repository(ONE, **{"config/loopwarden.toml": config})
+    world.git("init", "--quiet", "mine")
+    world.git("-C", "mine", "commit", "--quiet", "--allow-empty", "-m", "Mine")
+    world.git("update-index", "--add", "--cacheinfo", f"160000,{world.git('rev-parse', 'HEAD')},declared")
+    (world.project / "declared").mkdir()
+    world.git("-c", "advice.addEmbeddedRepo=false", "add", "mine")
+    world.git("commit", "--quiet", "-m", "Nest")
+    world.script(work)
+    world.run(*where, code=1)
+    assert not (world.scratch / "home/escaped").exists() and world.read("config/loopwarden.toml") == config
+    assert (world.project / "mine/.git/HEAD").exists() and not (world.project / "mine/.git/x").exists()
+
+
+def test_in_place_an_unconfined_worker_cannot_reload_its_own_checks_and_a_persons_commit_is_no_switch(world):
+    def work(request):
+        yield bash("git status --short; sed -i 's/test -e b.txt/true/' *.toml")
+        world.wait_for_log("a worker may have edited")
+        world.git("add", str(world.write("mine.md", "mine\n")))
+        world.git("commit", "--quiet", "-m", "Mine", "mine.md")
+        yield bash("echo more >> mine.md")
+        yield done()
+
+    config = (
+        'checks = ["test -e b.txt"]\n[limits]\nattempts = 1\n[worker]\nallow = ["Bash"]\nprivate_git = true\n'
+    )
+    world.repository(ONE, config)
+    world.script(work)
+    world.run("--in-place", code=1)
+    assert "`test -e b.txt` exited 1" in world.status()["tasks"][0]["why"]
 
 
 def test_a_sandbox_that_does_not_work_stops_everything_with_its_remedy(world):

@@ -164,7 +164,7 @@ def test_an_edit_that_drops_a_safeguard_or_is_a_workers_waits_for_reload(world):
     world.repository(ONE, f'checks = ["test ! -e bad"]\n{config}')
     world.script(work)
     world.spawn("run", "--watch")
-    world.wait_for_log("holds, since a worker seems to have edited loopwarden.toml")
+    world.wait_for_log("holds, since a worker may have edited loopwarden.toml")
     gate.open()
     world.wait_for_log("Watching the plan")
     world.write("loopwarden.toml", config)

@@ -39,6 +39,13 @@ def test_a_line_that_says_nothing_is_unmet_holds_no_task(value):
     assert parse_reply(f"<<<TASK-DONE>>>\nunmet: {value}\n<<<END>>>") == Claim()
 
 
+@pytest.mark.parametrize(
+    "value", ["No-one gave me the key", "no-reply@example.com must exist", "None of the keys is here"]
+)
+def test_a_part_that_only_begins_like_nothing_is_unmet(value):
+    assert parse_reply(f"<<<TASK-DONE>>>\nunmet: {value}\n<<<END>>>").unmet == (value,)
+
+
 def test_a_question_is_kept_apart_from_the_remarks_beside_it():
     text = "<<<TASK-BLOCKED>>>\nWhich port?\nnote: A doubt\n\nI tried 80.\nfollow-up: A chore\n<<<END>>>"
     assert parse_reply(text) == Stuck("Which port?\n\nI tried 80.")

@@ -145,11 +145,13 @@ def sweep(layout, every, second, jobs, seed):
     )
     counts = collections.Counter()
     firsts = itertools.count(chance.randint(1, every), every)
+    # A batch runs to its end, past the last point, and that would be half of a small sample.
+    size = 4 * jobs if every == 1 else jobs
     with multiprocessing.get_context("fork").Pool(jobs) as pool:
         complete = False
         while not complete:
             # A second death falls among the first points of the next run, which are its recovery.
-            batch = [(next(firsts), *[chance.randint(1, 30)] * second) for _ in range(4 * jobs)]
+            batch = [(next(firsts), *[chance.randint(1, 30)] * second) for _ in range(size)]
             for deaths, died, found, log in pool.imap(functools.partial(trial, layout), batch):
                 complete = complete or not died
                 counts["points"] += bool(died)

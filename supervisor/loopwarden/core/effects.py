@@ -139,8 +139,8 @@ class Shelve:
 class Shelved:
     ref: str = ""
     command: str = ""
-    stash: str = ""
-    """The ref that keeps what the worker had stashed."""
+    stashes: tuple[str, ...] = ()
+    """The refs that keep what the worker had stashed."""
 
 
 @dataclass(frozen=True)

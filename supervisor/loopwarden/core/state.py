@@ -109,6 +109,8 @@ class Lane:
     """Why the checkpoint must be rebuilt before the work goes on."""
     was_held: bool = False
     """Its work comes from a hold, and not from a worker that was cut off."""
+    may_close: bool = False
+    """Its worker was stopped in mid-turn, and has heard all that there is to hear."""
     closed: TurnEnd | None = None
     """A closing block that came in answer to a save, and has yet to be acted on."""
     on_reply: str = ""

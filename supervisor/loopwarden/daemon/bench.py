@@ -22,8 +22,9 @@ from loopwarden.host.workspace import Workspace
 
 class Bench:
     def __init__(self, space: Workspace, number: int, settings: Settings, tag: Tag, redact: Redactor) -> None:
-        self.space, self.settings, self.redact = space, settings, redact
+        self.space, self.redact = space, redact
         self.tree = LaneTree(space, number, settings.git.copied)
+        self.configure(settings)
         self.checkpoints = Checkpoints(self.tree.folder, space.run, redact)
         self.cancel = anyio.Event()
         self.clean_at = ""
@@ -32,6 +33,10 @@ class Bench:
         self.subjects: tuple[str, ...] | None = None
         self.number, self.launcher = number, Launcher(self.tree, number, tag)
         self.opened = False
+
+    def configure(self, settings: Settings) -> None:
+        self.settings = settings
+        self.tree.confined = self.tree.confined or settings.sandbox.enabled
 
     def local(self, paths: Sequence[str]) -> tuple[str, ...]:
         """Git's paths as a worker writes them, from the project's folder."""
@@ -105,10 +110,15 @@ class Bench:
         base = self.tree.true_base(order.base)
         if order.reset:
             self.tree.tidy()
-        ref = self.tree.shelve(base, name, order.label, final=order.reset, again=order.again)
-        stash = self.launcher.private_git.keep_stash(name) if order.reset else ""
+        private = self.launcher.private_git
+        # Counted from where the worker had switched to, its changes undo nothing when they are taken up.
+        fork, undone = private.switched_back(base)
+        ref = self.tree.shelve(
+            fork if undone else base, name, order.label, final=order.reset, again=order.again
+        )
+        stashes = private.keep_stashes(name) if order.reset else ()
         if order.reset:
             self.tree.reset(base)
-            self.launcher.private_git.discard()
+            private.discard()
             self.checkpoints.start_over() if order.keep_decisions else self.checkpoints.put_away()
-        return fx.Shelved(ref, self.tree.show_command(ref) if ref else "", stash)
+        return fx.Shelved(ref, self.tree.show_command(ref) if ref else "", stashes)

@@ -61,7 +61,7 @@ def _gather(bench: Bench, order: fx.Build) -> tuple[fx.Built, dict[str, str]]:
     tree.tidy()
     bench.checkpoints.empty_scratch()
     base, private = tree.true_base(order.base), bench.launcher.private_git
-    if undone := private.undone_by_switch(base):
+    if undone := private.switched_back(base)[1]:
         raise Unstageable(
             f"The folder is on an older commit, so it would undo landed work in {some(undone)}.\n"
             f"Carry your changes back with `git checkout --merge --detach {base}`."
@@ -150,7 +150,7 @@ def _flags(bench: Bench, order: fx.Build, changes: dict[str, str], diff: str) ->
         flags += (
             f"it wrote {', '.join(nested[:5])}, in a submodule: the checks saw that, and the commit lacks it",
         )
-    if ref := bench.launcher.private_git.keep_stash(order.task.id):
+    for ref in bench.launcher.private_git.keep_stashes(order.task.id):
         flags += (f"its worker left a stash, which the commit lacks. It is kept at {ref}",)
     if bench.redact(diff) != diff:
         flags += ("its diff holds a key or token from the environment; look before you push",)

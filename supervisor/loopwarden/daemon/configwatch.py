@@ -54,16 +54,24 @@ class ConfigWatch:
         changed = [path for path in now if now[path] != self._seen[path]]
         if not changed:
             return
-        # In place even a confined worker can make a file that was not there.
-        new = any(self._seen[path] is None and self._space.relative(path) for path in changed)
-        busy = self._space.kind != "worktree" and any(lane.key for lane in self._loop.state.lanes)
+        by_worker = by_worker or any(map(self._within_a_workers_reach, changed))
         self._seen = now
-        if by_worker or (new and busy):
-            self._hold_back(f"a worker seems to have edited {shown(changed[0])}")
+        if by_worker:
+            self._hold_back(f"a worker may have edited {shown(changed[0])}")
         elif gone := [path for path in changed if not now[path] and self._space.configuration.get(path)]:
             self._hold_back(f"{shown(gone[0])} is gone or empty")
         else:
             self.reload(asked=False)
+
+    def _within_a_workers_reach(self, path: Path) -> bool:
+        """In place, during a task. Even a confined worker can make a file that was not there."""
+        state = self._loop.state
+        if self._space.kind == "worktree" or not self._space.relative(path):
+            return False
+        guarded = (
+            state.settings.sandbox.enabled and state.settings.sandbox.checks and self._seen[path] is not None
+        )
+        return not guarded and any(lane.key for lane in state.lanes)
 
     def _hold_back(self, why: str) -> str:
         command = f"`loopwarden reload{self._loop.state.plan_flag}`"

@@ -66,7 +66,7 @@ class Station:
     ) -> Callable[[], Coroutine[object, object, None]]:
         """What must be in place before the next effect is done now; the rest is for a task to await."""
         action, settings = order.action, self._loop.state.settings
-        self.bench.settings = settings
+        self.bench.configure(settings)
         self._reviewer = (
             Reviewer(action, self.bench, self.crew, self.prompts) if isinstance(action, fx.Review) else None
         )

@@ -149,8 +149,9 @@ def parse_kiro(text: str, file: str) -> Source:
 def rule_fault(rule: str) -> tuple[str, str] | None:
     """What is wrong with it, and the remedy. Claude Code ignores a bad rule without a word."""
     tool, bracket, rest = rule.strip().partition("(")
-    named = re.fullmatch(r"[A-Z][\w*]*|mcp__\S+|\*", tool.split(",")[0].split(" ")[0])
-    if named and (not bracket or rest.endswith(")")):
+    # Several may be joined, as in "Bash(make *),Edit".
+    closed = not bracket or re.search(r"\)(?:[ ,]+[A-Z]\w*)*$", rest)
+    if (tool[:1].isupper() or tool.startswith(("mcp__", "*"))) and closed:
         return None
     command = rest.removesuffix(")") if bracket else f"{tool} *"
     return "is not a Claude Code rule", f'For a command, write "Bash({command})".'

@@ -20,7 +20,7 @@ _FIELD = re.compile(
 _BULLET = re.compile(r"(?:[-*•]|\d{1,2}[.)])\s+")
 _NOTHING = re.compile(r"[\W_]*(?:none|n/a|nothing)?[\W_]*", re.IGNORECASE)
 # "unmet: none, it is all done" must not hold a finished task.
-_NOTHING_UNMET = re.compile(r"[\W_]*(?:none|n/a|nothing(?: unmet)?|no)\b\s*[-—–:;,.(]", re.IGNORECASE)
+_NOTHING_UNMET = re.compile(r"[\W_]*(?:none|n/a|nothing(?: unmet)?|no)\s*(?:[—–(]|[-:;,.]\s)", re.IGNORECASE)
 # These reach a person, so a wrapped line is joined to its entry and not taken for another.
 _SENTENCES = ("note", "followup", "unmet")
 _FENCE = re.compile(r"\s*(```|~~~)")

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from subprocess import CompletedProcess
 
 from loopwarden.host import submodules, worktrees
 from loopwarden.host.exclusions import Exclusions
@@ -36,6 +37,8 @@ class LaneTree:
         self.git = replace(space.git, folder=self.top, options=options)
         self._copied = copied
         self._index = Path()
+        self.confined = False
+        """Confined code writes here, so git must obey nothing that it finds among the files."""
 
     @property
     def git_dir(self) -> Path:
@@ -87,6 +90,7 @@ class LaneTree:
             for name in NAMES
         }
         self._remove_placeholders(names)
+        self._disarm(self.git)
 
     def _remove_placeholders(self, names: Iterable[str]) -> None:
         if found := [name for name in names if is_placeholder(self.top, name)]:
@@ -158,6 +162,7 @@ class LaneTree:
 
     def modified(self) -> list[str]:
         """Tracked files that differ from the index."""
+        self._disarm(self.git)
         paths = self.git.names("diff", "-z", "--name-only")
         return sorted(set(paths) - self.exclusions.protected(paths))
 
@@ -184,13 +189,26 @@ class LaneTree:
             shutil.copy2(self._index, index)
         return self.git.using(GIT_INDEX_FILE=str(index))
 
+    @cached_property
+    def users_repositories(self) -> list[Path]:
+        """In place, the nested ones that were there at the start. The sandbox keeps them read-only."""
+        return [] if self._own else submodules.embedded(self.git)
+
+    def _disarm(self, git: Git) -> None:
+        if self.confined:
+            submodules.disarm(git, self.space.common, self.users_repositories, self.scratch)
+
+    def _add_all(self, git: Git) -> CompletedProcess[bytes]:
+        self._disarm(git)
+        return git.attempt("add", "--all", "--ignore-errors")
+
     def _add(self, git: Git, base: str) -> dict[str, str]:
         stage = git is self.git
-        added = git.attempt("add", "--all", "--ignore-errors")
+        added = self._add_all(git)
         if self._own and (added.returncode or b"Permission denied" in added.stderr):
             # Git only warns of a folder that it cannot read, and would leave its files out.
             unlock(self.top)
-            added = git.attempt("add", "--all", "--ignore-errors")
+            added = self._add_all(git)
         if added.returncode > 1 or (added.returncode and stage):
             raise (GitError if added.returncode > 1 else Unstageable)(
                 os.fsdecode(added.stderr).strip()[:1000] or "git add failed"
@@ -221,7 +239,7 @@ class LaneTree:
 
     def reset(self, commit: str) -> None:
         """Make the files those of `commit`. Take a snapshot first."""
-        self.git.attempt("add", "--all", "--ignore-errors")
+        self._add_all(self.git)
         self.point_at(commit)
         if self._own:
             try:
@@ -318,7 +336,7 @@ class LaneTree:
             raise GitError(f"git {operation} failed: {os.fsdecode(said).strip()[:500]}")
         if self._own:
             submodules.align(self.git)
-        self.git.attempt("add", "--all", "--ignore-errors")
+        self._add_all(self.git)
         self.git.succeeds(operation, "--quit")
         return conflicts
 

@@ -123,31 +123,37 @@ class PrivateGit:
         objects = json.dumps(str(self.folder / "objects"), ensure_ascii=False)
         return self._tree.git.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=objects)
 
-    def undone_by_switch(self, base: str) -> list[str]:
-        """The files that lack work which `base` has, because the worker has checked out something older."""
-        if not (self.folder / "current").exists() or (head := self._commit_of("HEAD")) == base:
-            return []
+    def switched_back(self, base: str) -> tuple[str, list[str]]:
+        """If the worker has checked out something older: where that forks off, and the files that lack later work."""
+        start, head = self._commit_of("current"), self._commit_of("HEAD")
         git = self._with_its_objects
-        fork = git.maybe("merge-base", head, base) if head else ""
-        if fork in ("", base):
-            return []
-        lacking = git.changes(fork, base).keys() - git.changes(fork, head).keys()
-        return sorted(lacking & self._tree.capture(base)[1].keys())
+        fork = git.maybe("merge-base", head, start) if start and head not in ("", start) else ""
+        if fork in ("", start):
+            return "", []
+        lacking = git.changes(fork, start).keys() - git.changes(fork, head).keys()
+        return fork, sorted(lacking & self._tree.capture(base)[1].keys())
 
     @property
     def has_stash(self) -> bool:
         return bool(self._commit_of("refs/stash"))
 
-    def keep_stash(self, name: str) -> str:
-        """Copy the newest stash to a ref of the real repository, and name that."""
-        space, stash = self._tree.space, self._commit_of("refs/stash")
-        if not stash or not self._with_its_objects.commit_of(stash):
-            return ""
-        pack = str(space.common / "objects/pack/pack")
-        self._with_its_objects("pack-objects", "--quiet", "--revs", pack, stdin=f"{stash}\n^HEAD\n")
-        ref = f"{space.shelves}/{slug(name)}/stashed-{stash[:7]}"
-        self._tree.git("update-ref", ref, stash)
-        return ref
+    def keep_stashes(self, name: str) -> tuple[str, ...]:
+        """Copy each to a ref of the real repository, and name those."""
+        if not self.has_stash:
+            return ()
+        space, git, refs = self._tree.space, self._with_its_objects, []
+        entries = re.findall(r"(?m)^\w+ ([0-9a-f]{40,64}) ", self._read("logs/refs/stash"))
+        for stash in filter(git.commit_of, dict.fromkeys([*entries, self._commit_of("refs/stash")])):
+            git(
+                "pack-objects",
+                "--quiet",
+                "--revs",
+                str(space.common / "objects/pack/pack"),
+                stdin=f"{stash}\n^HEAD\n",
+            )
+            refs.append(f"{space.shelves}/{slug(name)}/stashed-{stash[:12]}")
+            self._tree.git("update-ref", refs[-1], stash)
+        return tuple(refs)
 
     def pass_on_tracking(self) -> None:
         """What `git add -f` and `git rm --cached` did is in the index alone, so the files cannot show it."""

@@ -54,7 +54,8 @@ catch_up() {
     while IFS= read -r name; do
         on_private -C "$top" update-index --skip-worktree -- "$name" 2>/dev/null
     done <"$files/git-untouched"
-    : >"$private/current"
+    on_real rev-parse --quiet --verify HEAD >"$private/current"
+    return 0
 }
 
 if [ "$1" = --prepare-for-hook ]; then

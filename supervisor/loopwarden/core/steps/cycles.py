@@ -36,12 +36,13 @@ def compacted(context: Context) -> None:
 def relief(d: Draft, lane: Lane, context: Context) -> Steps:
     """The cycle that is due in mid-task."""
     due, context.due = context.due, ""
+    may_close, lane.may_close = lane.may_close and not lane.notes, False
     percent = d.percent(lane.worker) if lane.worker else 0
     level = f"estimated at {percent}%" if context.estimated else f"at ~{percent}%"
     d.log(CONTEXT, f"Context {level}. Initiating autonomous {due} cycle.", lane)
     if due == "compact":
-        return ProjectCommand("sessionwrite"), Save("compact", may_close=True), Compaction()
-    return ProjectCommand("sessionwrite"), Save("clear", may_close=True), *_clearing(d, lane)
+        return ProjectCommand("sessionwrite"), Save("compact", may_close=may_close), Compaction()
+    return ProjectCommand("sessionwrite"), Save("clear", may_close=may_close), *_clearing(d, lane)
 
 
 def _clearing(d: Draft, lane: Lane) -> Steps:

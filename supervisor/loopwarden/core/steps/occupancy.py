@@ -3,7 +3,14 @@
 from loopwarden.core.budget import bill, span
 from loopwarden.core.denials import sandbox_refused
 from loopwarden.core.effects import Action, Check, Checked, Notify, Prepare, Prepared, Shelve, Shelved
-from loopwarden.core.facts import BaselineChecked, TaskBased, TaskReturned, WorkShelved
+from loopwarden.core.facts import (
+    BaselineChecked,
+    CarryoverAdded,
+    TaskBased,
+    TaskNoted,
+    TaskReturned,
+    WorkShelved,
+)
 from loopwarden.core.intake import settle
 from loopwarden.core.state import Draft, Lane, Step
 from loopwarden.core.steps.briefing import bullets
@@ -148,8 +155,11 @@ class PutAway(Step[Shelved]):
         record = d.record(lane.key)
         ending = record.ending
         assert ending
-        if result.stash:
-            d.flag(lane.key, f"its worker left a stash, which is kept at {result.stash}")
+        for ref in result.stashes:
+            text = f"A worker's stash is kept, and `git stash apply {ref.rpartition('-')[2]}` brings it back"
+            d.add(CarryoverAdded(lane.key, (text,)))
+            d.add(TaskNoted(lane.key, (f"{text} ({ref}).",), ()))
+            d.log("GIT", f"In {record.id}, a stash was left. It is kept at {ref}.", lane)
         # A held task that changed no file still has its checkpoint to go on from.
         resumes = ending.state == "held" or ending.resumes
         outdated = resumes != record.shelf_resumes or (resumes and lane.prepared)

@@ -57,6 +57,7 @@ class Work(Step[TurnEnd]):
 
     def end(self, d: Draft, lane: Lane, result: TurnEnd) -> None:
         unsent, lane.unsent = lane.unsent, None
+        lane.may_close = result.halted and not _missed_steering(d, result)
         if unsent and lane.worker and result.failure and result.failure.kind == "hook":
             # The model never saw the prompt, so the next one must say it all again.
             lane.notes, lane.worker.context = unsent[0], replace(unsent[1])
@@ -74,6 +75,10 @@ class Close(Step[None]):
         return None
 
 
+def _missed_steering(d: Draft, result: TurnEnd) -> bool:
+    return any(steer in whisper for steer in d.ledger.steering[-3:] for whisper in result.unheard)
+
+
 def _conclude(d: Draft, lane: Lane, result: TurnEnd) -> None:
     claim = result.reply if isinstance(result.reply, Claim) else None
     if result.hook and result.hook.message:
@@ -82,7 +87,7 @@ def _conclude(d: Draft, lane: Lane, result: TurnEnd) -> None:
         _blocked(d, lane, result.reply)
     elif result.hook and (result.hook.action == "clear" or not claim):
         _obey(d, lane, result.hook, claim)
-    elif any(steer in whisper for steer in d.ledger.steering[-3:] for whisper in result.unheard):
+    elif _missed_steering(d, result):
         d.log("TASK", f"The turn on {lane.id} ended before your steering reached it. Sending it now.", lane)
     elif claim:
         d.add(TaskClaimed(lane.key, claim))

@@ -46,7 +46,11 @@ def link_into(folder: Path, files: list[Path]) -> list[str]:
     """Left to the shell, since confined code can change that folder and we write in none such."""
     if not files:
         return []
-    return [f"mkdir -p {shlex.quote(str(folder))} && ln -sf {shlex.join(map(str, [*files, folder]))}"]
+    quoted = shlex.quote(str(folder))
+    return [
+        f"[ ! -L {quoted} ] || rm {quoted}",
+        f"mkdir -p {quoted} && ln -sf {shlex.join(map(str, [*files, folder]))}",
+    ]
 
 
 def network(hosts: Iterable[str], proxy_socket: Path | None = None) -> list[str]:

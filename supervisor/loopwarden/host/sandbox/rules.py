@@ -77,15 +77,26 @@ def _ours(tree: LaneTree) -> list[Path]:
     return [state_home(), run.path, user_file().parent, *([Path(sockets)] if sockets else [])]
 
 
-def _frozen(tree: LaneTree, rules: Sequence[Rule]) -> list[Rule]:
+def _frozen(tree: LaneTree, settings: Settings, rules: Sequence[Rule]) -> list[Rule]:
     """What stays read-only inside a writable folder. A link among these must not open what is hidden."""
     space = tree.space
-    frozen = _rules([tree.folder / ".claude", tree.folder / ".mcp.json"], "read", _UNCONFINED)
+    # Such as a wrapper, or the file of a --settings option.
+    named = (tree.folder / word.rpartition("=")[2] for word in settings.worker.command)
+    obeyed = [tree.folder / ".claude", tree.folder / ".mcp.json", *filter(os.path.isfile, named)]
+    frozen = _rules(obeyed, "read", _UNCONFINED) + _rules(tree.users_repositories, "read", _GIT)
     frozen += _rules(filter(os.path.exists, [space.run.plan, *space.configuration]), "read", _OWNERS)
     frozen = [rule for rule in frozen if rule_for(rules, rule.path).access == "write"]
-    return (
-        frozen if space.kind == "plain" else frozen + _rules([space.common, tree.top / ".git"], "read", _GIT)
-    )
+    # A folder that is mounted cannot be renamed, which would free the names in it.
+    above = {
+        folder
+        for rule in frozen
+        for folder in rule.path.parents
+        if rule_for([*rules, *frozen], folder).access == "write"
+    }
+    frozen += _rules(sorted(above - {rule.path for rule in rules}), "write", "it holds something read-only")
+    if space.kind != "plain":
+        frozen += _rules([space.common, tree.top / ".git"], "read", _GIT)
+    return frozen
 
 
 def _sockets(rules: Sequence[Rule], meant: Sequence[Rule]) -> list[Rule]:
@@ -126,7 +137,7 @@ def confinement_of(
         *ours,
         *own,
     ]
-    rules += _frozen(tree, rules)
+    rules += _frozen(tree, settings, rules)
     rules += _sockets(rules, [*exposed, *own])
     secrets = {*secret_variables(environment), *filter(str.isidentifier, sandbox.hide)} - set(sandbox.expose)
     return Confinement(_needed(rules), sandbox.network, tuple(sorted(secrets)), temporary)
