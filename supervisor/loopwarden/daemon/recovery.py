@@ -13,10 +13,10 @@ from loopwarden.core.task import ACTIVE
 from loopwarden.daemon.setup import Setup
 from loopwarden.host.git import Git, GitError
 from loopwarden.host.lanetree import LaneTree
-from loopwarden.host.launcher import remove_temporary
 from loopwarden.host.merges import existing, lacking
 from loopwarden.host.places import shown, write_private
 from loopwarden.host.processes import Tag, sweep
+from loopwarden.host.temporary import remove_temporary
 from loopwarden.host.workspace import Workspace, survey
 
 

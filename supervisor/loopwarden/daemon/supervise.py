@@ -23,13 +23,13 @@ from loopwarden.formats.redaction import Redactor
 from loopwarden.host.git import Git, GitError
 from loopwarden.host.guard import Guard
 from loopwarden.host.journal import Journal, JournalBroken
-from loopwarden.host.launcher import remove_temporary
 from loopwarden.host.lock import locked
 from loopwarden.host.logfile import RotatingFile
 from loopwarden.host.places import RunFolder
 from loopwarden.host.planfile import load_plan
 from loopwarden.host.processes import Tag, sweep
 from loopwarden.host.sandbox.placeholders import without_staging
+from loopwarden.host.temporary import remove_temporary
 from loopwarden.host.watch import Watcher
 from loopwarden.host.workspace import Workspace
 

@@ -19,9 +19,9 @@ from loopwarden.daemon.preparing import SetupFailed, furnish
 from loopwarden.formats.redaction import Redactor
 from loopwarden.host.commands import shell
 from loopwarden.host.guard import Guard
-from loopwarden.host.launcher import remove_temporary
 from loopwarden.host.places import private_folder
 from loopwarden.host.processes import Tag, sweep
+from loopwarden.host.temporary import remove_temporary
 from loopwarden.host.workspace import Workspace
 
 

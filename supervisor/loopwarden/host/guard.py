@@ -6,6 +6,7 @@ from pathlib import Path
 
 from loopwarden.host.processes import Tag, sweep
 from loopwarden.host.sandbox.placeholders import NAMES, is_placeholder
+from loopwarden.host.temporary import remove_temporary
 
 # A shell does the waiting, in a twentieth of the memory. The signals stay ignored across the exec.
 _WAIT = 'trap "" INT TERM HUP; read -r line; exec "$@"'
@@ -47,6 +48,7 @@ class Guard:
 
 if __name__ == "__main__":
     sweep(Tag(sys.argv[1]))
+    remove_temporary(Tag(sys.argv[1]))
     for folder in map(Path, sys.argv[2:]):
         for name in NAMES:
             if is_placeholder(folder, name):

@@ -31,20 +31,11 @@ from loopwarden.host.sandbox.policy import Confinement, Rule
 from loopwarden.host.sandbox.proxy import PROXY_VARIABLES, serving
 from loopwarden.host.sandbox.refusals import host_refused, refusals_in
 from loopwarden.host.sandbox.rules import OURS, confinement_of
+from loopwarden.host.temporary import temporary_folder
 
 # `setup` is the user's own, and needs their credentials. The others run what a worker wrote.
 Role = Literal["setup", "check", "hook"]
 _MOST_REFUSALS = 5
-
-
-def _temporary_folder(tag: Tag) -> Path:
-    """A run's own. It holds sockets, whose whole path must fit in about a hundred bytes."""
-    return Path(os.path.realpath("/tmp"), f"lw-{tag.run[:12]}")
-
-
-def remove_temporary(tag: Tag) -> None:
-    with contextlib.suppress(OSError):
-        remove_tree(_temporary_folder(tag))
 
 
 class Launcher:
@@ -54,17 +45,10 @@ class Launcher:
         self.private_git = private_git.PrivateGit(tree, self._files)
         self._serials = itertools.count(1)
 
-    def _temporary(self, name: str) -> Path:
-        top = _temporary_folder(self._tag)
-        top.mkdir(mode=0o700, exist_ok=True)
-        if top.is_symlink() or top.stat().st_uid != os.geteuid():
-            raise PermissionError(f"{top} belongs to another user")
-        return private_folder(top / name)
-
     @contextlib.contextmanager
     def scratch(self) -> Iterator[Path]:
         """A temporary folder for one command, which it can write in even if it is confined."""
-        folder = Path(tempfile.mkdtemp(prefix="", dir=self._temporary(f"c{self._number}")))
+        folder = Path(tempfile.mkdtemp(prefix="", dir=temporary_folder(self._tag, f"c{self._number}")))
         try:
             yield folder
         finally:
@@ -106,7 +90,7 @@ class Launcher:
         if users := os.environ.get("CLAUDE_ENV_FILE"):
             lines.append(f"[ ! -r {shlex.quote(users)} ] || . {shlex.quote(users)}")
         if settings.sandbox.enabled:
-            temporary = self._temporary(f"w{self._number}")
+            temporary = temporary_folder(self._tag, f"w{self._number}")
             repository = Rule(private_folder(self.private_git.folder).resolve(), "write")
             confinement = self._confinement(settings, temporary, Rule(temporary, "read", OURS), repository)
             lines = [prelude.REFUSE_OUTSIDE, *lines, *self._confined_lines(confinement)]
