@@ -1,9 +1,13 @@
 """Large, hostile and random input."""
 
+import re
+from pathlib import Path
+
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+import loopwarden
 from loopwarden.core.errors import BadInput
 from loopwarden.formats.plan import MAX_BYTES, parse_plan
 from loopwarden.formats.plan.source import MAX_LINES, MAX_NESTING, MAX_TASKS
@@ -78,3 +82,10 @@ def test_any_text_is_refused_or_gives_sound_tasks(pieces, encoding):
     assert all(data.startswith((mark.blank, mark.ticked), mark.offset) for mark in marks)
     assert all(task.title and task.id.split() == [task.id] for task in tasks)
     assert all(ids.issuperset(task.depends + task.after) for task in tasks)
+
+
+def test_no_pattern_repeats_a_group_possessively():
+    """Debian 12's Python 3.11.2 matches those wrongly, and a plan's checks were then lost without a word."""
+    sources = Path(loopwarden.__file__).parent.rglob("*.py")
+    lines = [line for path in sources for line in path.read_text().splitlines() if not line.startswith("#")]
+    assert not [line for line in lines if re.search(r"(?<!\\)\)(?:[*+?]|\{[\d,]+\}+)\+", line)]

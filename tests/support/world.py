@@ -33,7 +33,8 @@ NO_WAY_OUT = {
 
 
 def system_path():
-    folders = (str(Path(shutil.which("git")).parent), "/usr/bin", "/bin")
+    programs = filter(None, map(shutil.which, ("bwrap", "socat", "git")))
+    folders = (*(str(Path(program).parent) for program in programs), "/usr/bin", "/bin")
     return os.pathsep.join(dict.fromkeys(folders))
 
 

@@ -19,7 +19,7 @@ _TAG = re.compile(
     r"|\(depends on\b(?P<prose>[^()]*+)\)|\[model\s?:\s*+(?P<model>\w[\w.:/@-]{0,100}+)\s*+\]",
     re.I,
 )
-_NUMBERING = re.compile(rf"^\W{{0,2}}T?\d++(?:\.\d++)*+(?<=\d\d|\.\d)|\b(?:{TASK_WORD})s? \d[\d.]*+", re.I)
+_NUMBERING = re.compile(rf"^\W{{0,2}}T?\d++(?>(?:\.\d++)*)(?<=\d\d|\.\d)|\b(?:{TASK_WORD})s? \d[\d.]*+", re.I)
 _STEP_NUMBER, _SPACED_DIGIT = re.compile(r"\W{0,2}T?\d"), re.compile(r" \d")
 _DIGIT = re.compile(r"\d")
 _SPAN = re.compile(r"`([^`]++)`")

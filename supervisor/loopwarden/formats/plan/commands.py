@@ -4,7 +4,8 @@ import re
 
 from loopwarden.formats.plan.outline import ITEM, PROSE, Outline, Section
 
-_SPAN = re.compile(r"(`{1,3}+)((?:(?!\1).)++)\1")
+# Not `(?:...)++`, which Python before 3.11.5 gets wrong.
+_SPAN = re.compile(r"(`{1,3}+)((?>(?:(?!\1).)+))\1")
 _JOINER = re.compile(r"\s*+(?:,? ?and|,|;|&&|then)\s*+")
 # Any other words may turn the meaning round, as in "`grep TODO` finds nothing".
 _SUCCEEDS = re.compile(

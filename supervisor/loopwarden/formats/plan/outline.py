@@ -22,7 +22,7 @@ ITEM = re.compile(
     rf"(?P<indent>[\s\ufeff]*+)(?:(?P<bullet>[-*+•–]|\d{{1,9}}[.)])(?:\s++|$|(?=\[[ xX]\]))|(?=\[[ xX]\]\s))"
     rf"(?:{BOX}\s*+)?"
 )
-RULE = re.compile(r"\s*+([-*_])(?:\s*+\1){2,}+\s*+$")
+RULE = re.compile(r"\s*+([-*_])(?>(?:\s*+\1){2,})\s*+$")
 # A line in bold, or one that ends in a colon, names the list under it.
 _CAPTION = re.compile(r"\s*+(?:(\*\*|__)[^*\n]{1,120}\1\s*(?:\([^()]*\))?:?|[^#|>].{0,120}[:：][*_]*+)\s*+$")
 _FIELD = re.compile(r"\W*+(?:files?|check|verify|do|depends on)\W*+$", re.I)
