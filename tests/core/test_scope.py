@@ -9,10 +9,11 @@ from loopwarden.core.model import effects as fx
 from loopwarden.core.model import events as ev
 from loopwarden.core.model.facts import WorkerCrashed
 from loopwarden.core.model.settings import Settings
-from tests.support.rules import Rules
+from tests.support.rules import Rules, kind_of
 from tests.support.samples import APART, ONE, TWO
 
 SERIALS = itertools.count(1)
+DEATH = ev.TurnEnd(failure=ev.Failure("died", "claude ended in mid-turn (exit 3)"))
 
 
 def novel(_=None, words="Not like this"):
@@ -109,43 +110,74 @@ def test_a_task_that_you_skipped_is_not_brought_back():
 
 
 def test_a_cli_that_dies_before_any_answer_is_the_runs_but_deaths_in_mid_work_are_not():
-    death = ev.TurnEnd(failure=ev.Failure("died", "claude ended in mid-turn (signal 9)"))
     run = Rules(plan=APART, git={"lanes": 2})
-    run.results["work"] = death
+    run.results["work"] = DEATH
     run.settle()
     assert run.state.ledger.wait.kind == "died" and not run.task().crashes
     run = Rules(plan=APART, limits={"restarts": 1})
     for _ in "12":
-        fail_until_at_rest(run, lambda: death)
+        fail_until_at_rest(run, lambda: DEATH)
     assert run.end().code == 1 and run.states() == ["failed", "failed"]
 
 
 def test_a_task_that_is_finished_in_another_lane_ends_the_pause():
-    death = ev.TurnEnd(failure=ev.Failure("died", "claude ended in mid-turn (exit 3)"))
     run = Rules(plan="- [ ] Edit a.py\n- [ ] Edit b.py\n- [ ] Edit c.py\n", git={"lanes": 3})
     for lane in (1, 2, 3):
         run.until("work", lane=lane)
     for lane in (1, 2):
-        run.finish(death, lane=lane)
+        run.finish(DEATH, lane=lane)
     assert run.state.ledger.wait.kind == "died"
     began = run.now
     assert run.end().code == 0 and run.now - began < 60
 
 
 def test_after_a_finished_task_the_next_pause_is_short_again():
-    death = ev.TurnEnd(failure=ev.Failure("died", "claude ended in mid-turn (exit 3)"))
     run = Rules(plan="- [ ] Edit a.py\n- [ ] Edit b.py\n- [ ] Edit c.py\n", git={"lanes": 3})
     for lane in (1, 2):
         run.until("work", lane=lane)
     for lane in (1, 2):
-        run.finish(death, lane=lane)
+        run.finish(DEATH, lane=lane)
     run.wait(60)
     for lane in (1, 2, 3):
         run.until("work", lane=lane)
     run.finish(None, lane=3)
     for lane in (1, 2):
-        run.finish(death, lane=lane)
+        run.finish(ev.TurnEnd(failure=ev.Failure("died", "claude could not start")), lane=lane)
     assert run.state.ledger.wait.until == run.now + 60
+
+
+def night_with(deadly, lanes):
+    """Of eight tasks, the first `deadly` kill each worker at its start, and the others pass."""
+    plan = "".join(f"- [ ] Task {number}: [P] Edit f{number}.py\n" for number in range(1, 9))
+    run = Rules(plan=plan, git={"lanes": lanes}, limits={"outage": "3h"})
+    while run.state.running:
+        for lane in range(1, lanes + 1):
+            run.settle("work", lane)
+        turns = [order for order in run.pending if kind_of(order.action) == "work"]
+        dying = [order for order in turns if int(order.action.prompt.fields["id"]) <= deadly]
+        if dying:
+            run.answer(dying[0], DEATH)
+        elif run.pending:
+            run.answer(run.pending[0])
+        elif run.state.drained == "looking":
+            run.give(inputs.RereadDone())
+        else:
+            run.wait(10)
+    return run
+
+
+@pytest.mark.parametrize(("lanes", "minutes"), [(1, 30), (2, 30), (3, 5), (4, 5)])
+def test_two_tasks_that_each_cause_the_same_failure_do_not_hold_up_the_others(lanes, minutes):
+    run = night_with(2, lanes)
+    assert run.states() == ["failed"] * 2 + ["done"] * 6
+    assert run.now - run.state.ledger.started_at < minutes * 60
+
+
+@pytest.mark.parametrize("lanes", [1, 2, 4])
+def test_a_failure_that_a_third_task_meets_too_stays_the_runs(lanes):
+    run = night_with(8, lanes)
+    assert "limits.outage" in run.seen(fx.Exit)[-1].why and not {"failed", "held"} & set(run.states())
+    assert run.log.count("is queued again") <= 3
 
 
 def test_a_reviewers_failure_is_judged_in_the_same_two_ways():

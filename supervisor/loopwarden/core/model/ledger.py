@@ -66,6 +66,8 @@ class Ledger(NamedTuple):
     """Since a worker, or for a reviewer's failure a reviewer, last saw a task through."""
     shared: f.FailureNoted | None = None
     """One that has been found in that time to be the run's."""
+    sharers: frozenset[str] = frozenset()
+    """The tasks that have met it."""
     epoch: int = 0
     """Of the last placement on a node."""
 
@@ -123,12 +125,16 @@ def _excused(ledger: Ledger, task: TaskRecord, signature: str) -> Ledger:
     own = [each for each in ledger.strikes if (each.key, each.signature) == (task.key, signature)]
     rounds = sum(each.review for each in own)
     task = task._replace(
+        excused=task.excused | {signature},
         crashes=task.crashes[: max(len(task.crashes) - (len(own) - rounds), 0)],
         reviews=max(task.reviews - rounds, 0),
         seconds=min(task.seconds, own[0].seconds),
     )
     strikes = tuple(each for each in ledger.strikes if each not in own)
-    return ledger._replace(tasks=ledger.tasks.insert(task.key, task), strikes=strikes, shared=own[-1])
+    known = ledger.shared is not None and ledger.shared.signature == signature
+    sharers = ledger.sharers if known else frozenset()
+    tasks = ledger.tasks.insert(task.key, task)
+    return ledger._replace(tasks=tasks, strikes=strikes, shared=own[-1], sharers=sharers | {task.key})
 
 
 def _rounds_after(ledger: Ledger, landed: TaskRecord) -> tuple[Origin, ...]:
@@ -269,7 +275,7 @@ def _to_task(task: TaskRecord, fact: f.TaskFact, at: float) -> TaskRecord:
             return task._replace(shelf=ref, shelf_command=command, shelf_resumes=resumes)
         case f.TaskRetried():
             task = task._replace(attempts=0, seconds=0.0, usd_forgiven=task.usd, crashes=(), idle_cycles=0)
-            return task._replace(reviews=0, forced=True, flags=(), progress="")
+            return task._replace(reviews=0, forced=True, flags=(), progress="", excused=frozenset())
         case f.TaskCorrected(_, text):
             return task._replace(corrections=(*task.corrections, text))
         case f.CarryoverAdded(_, items):

@@ -140,6 +140,8 @@ class TaskRecord(NamedTuple):
     usd_forgiven: float = 0.0
     seconds: float = 0.0
     crashes: tuple[float, ...] = ()
+    excused: frozenset[str] = frozenset()
+    """The signatures of the failures that it was not blamed for, since another task met them too."""
     progress: str = ""
     idle_cycles: int = 0
     reviews: int = 0

@@ -12,6 +12,7 @@ from loopwarden.core.model.wording import some
 
 # Request ids, times and counts differ from one call to the next.
 _VARYING = re.compile(r"[\w-]*\d[\w-]*|\breq_\w+")
+_PAUSES = 3
 
 
 def signature(failure: Failure) -> str:
@@ -29,6 +30,8 @@ def is_shared(d: Deciding, job: Job, failure: Failure, *, last: bool, review: bo
     known = d.ledger.shared is not None and d.ledger.shared.signature == mark
     if len(keys) < 2 and not known:
         return False
+    if mark in d.record(job.key).excused and (not known or _a_third_should_try(d)):
+        return False
     if not known:
         ids = some([d.record(key).id for key in keys])
         text = f"Tasks {ids} met the same failure, so it is the run's. They get back their restarts and time."
@@ -39,6 +42,17 @@ def is_shared(d: Deciding, job: Job, failure: Failure, *, last: bool, review: bo
         if strike.last and strike.key != job.key:
             _queue_again(d, strike.key)
     return True
+
+
+def _a_third_should_try(d: Deciding) -> bool:
+    """Two tasks may each cause the failure, and a pause for them would keep every other from showing it."""
+    sharers = d.ledger.sharers
+    if len(sharers) > 2:
+        return False
+    if any(lane.key and lane.key not in sharers for lane in d.state.lanes):
+        return True
+    # To free a lane one of them must fail, so the failure is first given time to pass.
+    return d.ledger.setbacks >= _PAUSES and any(key not in sharers for key in d.state.ready)
 
 
 def disprove(d: Deciding, job: Job) -> None:
