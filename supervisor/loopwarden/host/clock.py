@@ -29,13 +29,13 @@ class AwakeLoop(asyncio.SelectorEventLoop):
     def __init__(self, clock: AwakeClock) -> None:
         super().__init__()
         self._clock = clock
-        self._beat()
+        self.call_soon(self._beat)
 
     def time(self) -> float:
         return self._clock()
 
     def _beat(self) -> None:
-        self.call_later(_BEAT - self.time() % _BEAT, self._beat)
+        self.call_later(until_next(_BEAT), self._beat)
 
 
 def until_next(period: float) -> float:

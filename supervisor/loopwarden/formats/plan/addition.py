@@ -96,16 +96,18 @@ def _markdown(found: Survey, forms: list[_Form]) -> Iterator[str]:
     lead = "\n" if outline.source.lines[-1] else ""
     lead += f"{outline.unclosed[1]}\n" if outline.unclosed else ""
     # Under a new heading, a task escapes whatever the last section was about.
-    escapes = ["", f"\n## {ADDED}\n\n", f"\n# {ADDED}\n\n"]
-    is_checking = found.roles[outline.sections[-1]] == "review"
+    escapes = [f"\n## {ADDED}\n\n", f"\n# {ADDED}\n\n"]
     for title, body in forms:
         if found.spans:
             yield from (lead + each for each in _like_a_span(found, title, body))
-        for escape in [] if found.spans else escapes[1:] if is_checking else escapes:
-            yield lead + escape + _task(found, title, body, bool(escape))
+            continue
+        if found.roles[outline.sections[-1]] != "review":
+            yield lead + _task(found, title, body, under_new_heading=False)
+        for escape in escapes:
+            yield lead + escape + _task(found, title, body, under_new_heading=True)
     # A numbered task can change how the boxes around it are read; a plain one is the last resort.
     for title, body in forms:
-        for escape in escapes[1:]:
+        for escape in escapes:
             yield f"{lead}{escape}- [ ] {title}\n{body}"
 
 

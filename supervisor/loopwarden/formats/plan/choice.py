@@ -3,11 +3,11 @@
 from loopwarden.core.model.errors import BadInput
 from loopwarden.core.model.plan import Reading
 from loopwarden.formats.plan import remarks, wording
-from loopwarden.formats.plan.evidence import Evidence, is_added, words
+from loopwarden.formats.plan.evidence import Evidence, words
 from loopwarden.formats.plan.foreign import convert_it, name_of_format
 from loopwarden.formats.plan.labels import read_label
 from loopwarden.formats.plan.outline import CHOICE, HIDDEN, PROSE, Outline
-from loopwarden.formats.plan.roles import role_of
+from loopwarden.formats.plan.roles import names_all_tasks, role_of
 from loopwarden.formats.plan.selection import appended, is_numbered, reasons_to_leave_out
 from loopwarden.formats.plan.series import Likelihood, Series
 from loopwarden.formats.plan.status import status_in
@@ -25,7 +25,7 @@ def choose(outline: Outline, kept: str = "") -> tuple[Evidence, Reading]:
     if name == "boxes" and found.tasks:
         seen = Evidence(survey(outline, sections=False))
     elif name == "story":
-        seen = Evidence(survey(outline, split_story=False))
+        seen = Evidence(survey(outline, as_one_story=True))
     elif name == "outer boxes":
         found.only_outer = True
     elif name != seen.usual:
@@ -105,7 +105,7 @@ def _around_steps(seen: Evidence) -> str:
 def _is_run_by_boxes(seen: Evidence, series: Series) -> bool:
     """Boxes under Tests or Goals may be the work after all: someone ticks them, or they outnumber a short list."""
     rows = series.rows()
-    boxes = [each for each in seen.boxes if each.item.row not in rows and not is_added(each)]
+    boxes = [each for each in seen.boxes if each.item.row not in rows and not each.is_added]
     boxes = [each for each in boxes if not seen.only_checks(each)]
     if any(seen.is_stamped(span.row) for span in series.spans):
         return False
@@ -144,10 +144,8 @@ def _outweighs_boxes(seen: Evidence, series: Series) -> bool:
 
 def _queue_is_empty(seen: Evidence) -> bool:
     """With its list of tasks empty, the rest of a plan is only its overview."""
-    queues = [each for each in seen.found.outline.sections if role_of(each.text) == "tasks"]
-    # These are only one kind of task among others.
-    queues = [each for each in queues if words(each.text) not in ("bugs", "misc")]
-    return any(not any(map(str.strip, seen.lines[each.row + 1 : each.end])) for each in queues)
+    queues = [each for each in seen.found.outline.sections if names_all_tasks(each.text)]
+    return any(seen.found.outline.is_blank(each.row + 1, each.end) for each in queues)
 
 
 def _is_one_change(seen: Evidence) -> bool:
@@ -156,7 +154,7 @@ def _is_one_change(seen: Evidence) -> bool:
     lists_work = any(wording.WORK_LIST.search(each.text) for each in seen.parts.title.children)
     has_problem = any(words(each.text) in ("problem", "issue", "bug") for each in seen.parts.title.children)
     is_plan = is_checked or lists_work or has_problem or "plan" in words(title).split()
-    has_queue = any(not seen.only_checks(entry) for entry in seen.boxes if not is_added(entry))
+    has_queue = any(not seen.only_checks(entry) for entry in seen.boxes if not entry.is_added)
     return bool(title and is_plan and not has_queue and seen.parts.describes_work())
 
 
@@ -194,12 +192,12 @@ def _take_spans(seen: Evidence, name: str) -> None:
     seen.source.limit_tasks(len(spans))
     rows = {row for span in spans for row in range(span.row, span.end)}
     found.entries = [
-        each for each in found.entries if (is_added(each) if is_whole else each.item.row not in rows)
+        each for each in found.entries if (each.is_added if is_whole else each.item.row not in rows)
     ]
     for entry in found.entries:
         entry.details = None
         is_check = name in ("elements", "todos") or seen.is_aside(entry) or seen.is_condition(entry)
-        if is_check and not is_added(entry) and entry.role not in ("person", "manual", "commands"):
+        if is_check and not entry.is_added and entry.role not in ("person", "manual", "commands"):
             entry.role = "criteria"
     found.tasks, found.spans = [], spans
     seen.reasons = reasons_to_leave_out(found)

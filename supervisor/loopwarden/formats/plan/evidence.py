@@ -36,7 +36,7 @@ class Evidence:
         self.reasons = reasons_to_leave_out(found)
         self.boxes = [entry for entry in found.entries if entry not in self.reasons]
         """The boxes that the usual reading runs."""
-        self.work = [entry for entry in self.boxes if not is_added(entry) and not self.is_aside(entry)]
+        self.work = [entry for entry in self.boxes if not entry.is_added and not self.is_aside(entry)]
         """Those of them that could be the plan's own tasks."""
         self.table = table_rows(found, self.parts)
         self.forms = {
@@ -130,7 +130,7 @@ class Evidence:
             if not self.holds_work(span)
             and self.found.roles[span.section] not in ("optional", "person", "manual")
             and (span.label.state == "open" or self.is_stamped(span.row))
-            and (span.item or any(map(str.strip, self.lines[span.row + 1 : span.end])))
+            and (span.item or not self.found.outline.is_blank(span.row + 1, span.end))
         ]
 
     @cached_property
@@ -151,10 +151,6 @@ class Evidence:
         others = {row for span in self.forms["todos"] for row in range(span.row, span.end)}
         others.update([each.item.row for each in self.found.entries])
         return status_in(self.found.outline, [row for row in rows if row not in others])
-
-
-def is_added(entry: Entry) -> bool:
-    return entry.section.text == wording.ADDED
 
 
 def words(text: str) -> str:

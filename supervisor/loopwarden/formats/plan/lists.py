@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from loopwarden.formats.plan import wording
 from loopwarden.formats.plan.labels import STAMP
-from loopwarden.formats.plan.outline import PROSE, Item, Outline, Section
+from loopwarden.formats.plan.outline import PROSE, Item, Section
 from loopwarden.formats.plan.parts import Parts, is_under
 from loopwarden.formats.plan.series import Likelihood, Series
 from loopwarden.formats.plan.survey import Span
@@ -41,20 +41,22 @@ def other_lists(parts: Parts) -> list[Series]:
         before = lists[-1].spans if lists else []
         if number and before and int(number) == int(before[-1].label.id or 0) + 1 > 2:
             lists[-1] = Series(Likelihood.LIKELY, before + spans)
-        elif number or is_all:
-            is_likely = (
-                (is_all or _is_called_work(parts, spans)) if number else _is_only_content(parts, spans)
-            )
+        elif number:
+            is_likely = is_all or _is_called_work(parts, spans)
             lists.append(Series(Likelihood.LIKELY if is_likely else Likelihood.NONE, spans))
+        elif is_all:
+            lists.append(
+                Series(Likelihood.LIKELY if _is_only_content(parts, spans) else Likelihood.NONE, spans)
+            )
     return [each for each in lists if len(each.spans) > 1]
 
 
-def numbered_lines(parts: Parts, outline: Outline) -> Iterator[Series]:
+def numbered_lines(parts: Parts) -> Iterator[Series]:
     """Lines such as "**Step 1: Title**", which stand in for headings."""
     for section in filter(parts.is_open, parts.all):
         starts = [section.row + 1, *(item.end for item in section.items)]
         gaps = map(range, starts, [*(item.row for item in section.items), section.own_end])
-        rows = (row for gap in gaps for row in gap if outline.kinds[row] == PROSE and parts.lines[row])
+        rows = (row for gap in gaps for row in gap if parts.outline.kinds[row] == PROSE and parts.lines[row])
         heads = {row: label for row in rows if (label := wording.numbered(parts.lines[row].rstrip()))}
         if len(heads) < 2:
             continue
@@ -105,6 +107,6 @@ def _is_called_work(parts: Parts, spans: list[Span]) -> bool:
 def _is_only_content(parts: Parts, spans: list[Span]) -> bool:
     """A few bullets under a title, or some among prose, may be the rules of a plan with no task yet."""
     section = spans[0].section
-    if any(map(str.strip, parts.lines[section.row + 1 : spans[0].row])) or len(spans) < len(section.items):
+    if not parts.outline.is_blank(section.row + 1, spans[0].row) or len(spans) < len(section.items):
         return False
     return len(spans) > 3 or not parts.title.text

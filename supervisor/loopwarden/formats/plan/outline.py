@@ -93,6 +93,9 @@ class Outline:
     unclosed: tuple[int, str] | None = None
     """The row of a fence or comment that runs to the end of the file, and the text that would close it."""
 
+    def is_blank(self, row: int, end: int) -> bool:
+        return not any(map(str.strip, self.source.lines[row:end]))
+
 
 class _Reader:
     """The state of one parse. markdown-it hands it to our rules."""

@@ -14,7 +14,7 @@ _TO_DO = re.compile(
 
 class Parts:
     def __init__(self, found: Survey) -> None:
-        self.roles, self.lines = found.roles, found.outline.source.lines
+        self.roles, self.outline, self.lines = found.roles, found.outline, found.outline.source.lines
         root, *sections = found.outline.sections
         # What calls itself a task is the survey's, with all that is inside it.
         named = {inner for each in found.tasks if found.labels[each].kind == "task" for inner in each.walk()}
@@ -52,7 +52,7 @@ class Parts:
         names = [each.text for each in self.title.children]
         has_outline = all(any(map(part.match, names)) for part in (wording.BACKGROUND, wording.CHECKING))
         return (has_outline and bool(wording.BACKGROUND.match(names[0]))) or any(
-            self.roles[each] == "plain" and any(map(str.strip, self.lines[each.row + 1 : each.end]))
+            self.roles[each] == "plain" and not self.outline.is_blank(each.row + 1, each.end)
             for each in self.work - self.asides
             if each not in self.done
         )

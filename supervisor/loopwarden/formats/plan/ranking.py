@@ -13,7 +13,7 @@ from loopwarden.formats.plan.survey import Survey, boxes_in
 
 def likeliest_first(found: Survey, parts: Parts) -> list[Series]:
     headings = [*numbered_headings(parts), *unnumbered_headings(parts, found)]
-    every = [*headings, *other_lists(parts), *queue(parts), *numbered_lines(parts, found.outline)]
+    every = [*headings, *other_lists(parts), *queue(parts), *numbered_lines(parts)]
     outer = max(headings, key=lambda each: (each.likelihood, each.size), default=None)
 
     def rated(each: Series) -> Series:

@@ -4,7 +4,7 @@ import re
 
 from loopwarden.core.model.plan import choice_line
 from loopwarden.formats.plan import wording
-from loopwarden.formats.plan.evidence import Evidence, is_added, quoted
+from loopwarden.formats.plan.evidence import Evidence, quoted
 from loopwarden.formats.plan.selection import is_numbered
 from loopwarden.formats.plan.series import Likelihood, Series
 from loopwarden.formats.plan.survey import boxes_in
@@ -26,7 +26,7 @@ def offers(seen: Evidence, taken: str) -> list[str]:
     if taken == seen.usual:
         return _rivals(seen)[:_MOST_OFFERS]
     best = next(iter(seen.series), "")
-    names = [seen.usual] if seen.found.tasks or not all(map(is_added, seen.boxes)) else []
+    names = [seen.usual] if seen.found.tasks or not all(each.is_added for each in seen.boxes) else []
     names += [name for name, spans in seen.forms.items() if spans]
     for name, each in seen.series.items():
         if each.likelihood and (name in (best, "subheadings") or each.spans[0].row not in seen.rows_of_best):

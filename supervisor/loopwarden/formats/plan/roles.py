@@ -27,6 +27,7 @@ Role = Literal[
 
 _CHORES = r"(?:steps?|tasks?|actions?|action\ items|items|work|follow\ ?ups?|checklist|runbook|to\ ?dos?)"
 _PEOPLE = r"(?:operators?|humans?|people|person|maintainers?|owners?)"
+_SOME_TASKS = "misc|bugs"
 
 # The first role that matches any part of the heading wins.
 _VOCABULARY: dict[Role, str] = {
@@ -66,10 +67,10 @@ _VOCABULARY: dict[Role, str] = {
         (?:(?:progress|work|change|session|activity|execution|iteration|decision)\ ?log)
         | (?:(?:version|revision|iteration)\ )history | parallel\ (?:execution\ )?examples?""",
     "summary": r"(?:\w+\ ){0,2}(?:work|tasks?|progress|status)\ summary | summary\ of\ .*",
-    "tasks": r"""
+    "tasks": rf"""
         (?:(?:added|new|more|extra|other|open|remaining|implementation|additional)\ )?
           (?:tasks|task\ list|to\ ?dos?)
-        | review\ follow\ ups | implementation\ steps | backlog | inbox | queue | misc | bugs
+        | review\ follow\ ups | implementation\ steps | backlog | inbox | queue | {_SOME_TASKS}
         | задачи | tareas | tâches | aufgaben | tarefas | タスク | 任务""",
     "review": r"""
         (?:\w+\ ){0,3}(?:checklist|verification|validation|review|prerequisites|questions|deliverables|gates?
@@ -100,6 +101,11 @@ def role_of(heading: str) -> Role:
             if any(map(pattern.fullmatch, parts)):
                 return "plain" if role == "optional" and _IF_REQUESTED.search(heading) else role
     return "plain"
+
+
+def names_all_tasks(heading: str) -> bool:
+    """As Tasks does. Bugs are only one kind of task among others."""
+    return role_of(heading) == "tasks" and not re.fullmatch(rf"\W*(?:{_SOME_TASKS})\W*", heading[:200], re.I)
 
 
 def within(outer: Role, own: Role) -> Role:

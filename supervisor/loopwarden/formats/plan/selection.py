@@ -6,7 +6,6 @@ from enum import Enum
 from loopwarden.formats.plan.outline import CHOICE
 from loopwarden.formats.plan.roles import Role, title_of
 from loopwarden.formats.plan.survey import Entry, Survey
-from loopwarden.formats.plan.wording import ADDED
 
 
 class Reason(Enum):
@@ -34,7 +33,7 @@ def reasons_to_leave_out(found: Survey) -> dict[Entry, Reason]:
     entries = found.entries
     main = [entry for entry in entries if entry.role in ("plain", "tasks")]
     # What `add` appends must not change how the rest is read.
-    own = [entry for entry in main if entry.section.text != ADDED]
+    own = [entry for entry in main if not entry.is_added]
     numbered = len(found.tasks) + sum(map(is_numbered, own))
     mostly_numbered = numbered * 2 > len(own) + len(found.tasks)
     known = {entry.label.id for entry in main} | {found.labels[section].id for section in found.tasks}
@@ -97,17 +96,17 @@ def appended(found: Survey) -> set[Entry]:
     while end and (not lines[end - 1].strip() or CHOICE.match(lines[end - 1])):
         end -= 1
     for item in reversed(last.items):
-        if not item.box or item.bullet[:1].isdigit() or any(map(str.strip, lines[item.end : end])):
+        if not item.box or item.bullet[:1].isdigit() or not found.outline.is_blank(item.end, end):
             break
         end, count = item.row, count + 1
     if not count:
         return set()
     first, others = last.items[-count], last.items[:-count]
     if others:
-        follows_list = not any(map(str.strip, lines[others[-1].end : first.row]))
+        follows_list = found.outline.is_blank(others[-1].end, first.row)
         unlike = not any(item.box and not item.bullet[:1].isdigit() for item in others)
         is_new = unlike and (follows_list or first.caption is None)
     else:
-        has_prose = any(map(str.strip, lines[last.row + 1 : first.row]))
+        has_prose = not found.outline.is_blank(last.row + 1, first.row)
         is_new = has_prose and first.caption is None and found.roles[last] in ("plain", "log")
     return {entry for entry in found.entries if entry.item.row >= first.row} if is_new else set()

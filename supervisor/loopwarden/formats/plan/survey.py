@@ -27,6 +27,11 @@ class Entry:
     details: Section | None = None
     """A section elsewhere that holds its body."""
 
+    @property
+    def is_added(self) -> bool:
+        """By `add`, under the heading that it writes."""
+        return self.section.text == wording.ADDED
+
 
 class Span(NamedTuple):
     """A task that no box and no word such as Task announces: a heading, a list item, a row, an element or the document."""
@@ -59,13 +64,13 @@ class Survey:
     """Boxes inside a box are its steps, however they are numbered."""
 
 
-def survey(outline: Outline, *, sections: bool = True, split_story: bool = True) -> Survey:
+def survey(outline: Outline, *, sections: bool = True, as_one_story: bool = False) -> Survey:
     found = Survey(outline)
     _read_headings(found)
     named = _named_tasks(found) if sections else []
     _assign_roles(found, named)
     title = title_of(outline)
-    if split_story and title and found.labels[title].kind == "story":
+    if not as_one_story and title and found.labels[title].kind == "story":
         found.is_story = any(found.roles[each] == "tasks" and boxes_in(each) for each in title.walk())
     named = _without_log_entries(found, named)
     inside = {inner for section in named for inner in section.walk()}
@@ -78,7 +83,7 @@ def survey(outline: Outline, *, sections: bool = True, split_story: bool = True)
     named = [section for section in named if section not in linked]
     _drop_entries_in(found, linked)
     loose = _loose_tasks(found, inside | linked, bool(named)) if sections and not found.is_story else []
-    if title and not split_story and not named and not loose:
+    if as_one_story and title and not named and not loose:
         loose = [title]
     _drop_entries_in(found, {inner for section in loose for inner in section.walk()})
     found.tasks = sorted(named + loose, key=lambda section: section.row)

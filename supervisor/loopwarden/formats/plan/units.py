@@ -235,8 +235,7 @@ class Units:
             self._add_entry(parent, parent.item.end, parent.section.row)
             return
         end = nested[0].item.row if nested else parent.item.end
-        own_lines = self._source.lines[parent.item.row : end]
-        has_body = bool(parent.details) or any(map(str.strip, own_lines[1:]))
+        has_body = bool(parent.details) or not self._outline.is_blank(parent.item.row + 1, end)
         members = nested + flat
         required = any(not entry.box.starred for entry in members)
         carries_work = has_body and not required if nested else has_body or not required
