@@ -20,7 +20,7 @@ from loopwarden.host.git.command import Git, GitError
 from loopwarden.host.git.exclusions import Exclusions
 from loopwarden.host.git.stacking import with_parent
 from loopwarden.host.git.workspace import Workspace
-from loopwarden.host.sandbox.placeholders import NAMES, is_placeholder
+from loopwarden.host.sandbox.placeholders import is_placeholder, names_from
 from loopwarden.host.store.places import slug
 
 # Git lengthens its markers for a file that both sides renamed.
@@ -149,9 +149,7 @@ class Checkout(ABC):
 
     def tidy(self) -> None:
         """Clear away what a killed process leaves. Nothing may be running in the lane."""
-        paths = [folder / name for folder in (self.top, self.folder) for name in NAMES]
-        names = {path.relative_to(self.top).as_posix() for path in paths}
-        self._remove_placeholders(names)
+        self._remove_placeholders(names_from(self.top, self.folder))
         self._disarm(self.git)
 
     def _remove_placeholders(self, names: Iterable[str]) -> None:

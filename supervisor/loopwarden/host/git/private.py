@@ -90,10 +90,8 @@ class PrivateGit:
 
     def _absent_names(self) -> list[str]:
         """The sandbox's placeholders, which `git status` would list and `git stash -u` could not remove."""
-        tree = self._tree
-        folders = dict.fromkeys((tree.top, tree.folder))
-        paths = (folder / name for folder in folders for name in placeholders.NAMES)
-        return [path.relative_to(tree.top).as_posix() for path in paths if not path.is_dir()]
+        top = self._tree.top
+        return [name for name in placeholders.names_from(top, self._tree.folder) if not (top / name).is_dir()]
 
     def outdate(self) -> None:
         """The lane's HEAD or index has moved, and the next call copies them again."""

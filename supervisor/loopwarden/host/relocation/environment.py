@@ -44,7 +44,8 @@ def _links_in(folder: Path) -> dict[str, Path]:
 
 @cache
 def _links_into(checkout: Path, folder: Path) -> dict[str, Path]:
-    inside = {name: real for name, real in _links_in(folder).items() if real.is_relative_to(checkout)}
+    links = _links_in(folder.resolve())
+    inside = {name: real for name, real in links.items() if real.is_relative_to(checkout)}
     return {
         name: real for name, real in inside.items() if "node_modules" not in real.relative_to(checkout).parts
     }
@@ -54,7 +55,7 @@ def _links_into(checkout: Path, folder: Path) -> dict[str, Path]:
 def _linked_programs(checkout: Path, folder: Path) -> dict[str, Path]:
     """Those that are in the checkout, or in an environment in which the project is installed."""
     found = dict(_links_into(checkout, folder))
-    links = {name: real for name, real in _links_in(folder).items() if real.parent.name == "bin"}
+    links = {name: real for name, real in _links_in(folder.resolve()).items() if real.parent.name == "bin"}
     # Hundreds of links lead to a few folders.
     for home in {real.parent for real in links.values()}:
         prefix = pythons.environment_around(home)

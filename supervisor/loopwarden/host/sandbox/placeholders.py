@@ -4,6 +4,7 @@ import contextlib
 import os
 import stat
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 _PLAIN = (
@@ -32,6 +33,13 @@ def make(folder: Path) -> list[Path]:
             path.touch(0o444, exist_ok=False)
             made.append(path)
     return made
+
+
+@cache
+def names_from(top: Path, folder: Path) -> tuple[str, ...]:
+    """Where they can be in a checkout whose project is in `folder`."""
+    paths = (each / name for each in dict.fromkeys((top, folder)) for name in NAMES)
+    return tuple(path.relative_to(top).as_posix() for path in paths)
 
 
 def is_placeholder(top: Path, name: str) -> bool:
