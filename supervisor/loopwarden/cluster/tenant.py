@@ -31,6 +31,7 @@ from loopwarden.host.watch import Watcher, fingerprint
 from loopwarden.lane import messages
 from loopwarden.lane.files import LaneFiles
 from loopwarden.lane.runner import LaneRunner, broke
+from loopwarden.lane.starts import Starts
 
 _CHANGES_FILES = actions.Prepare | actions.Commit | actions.Adopt | actions.Shelve | actions.Revert
 _LETS_GO = messages.Open | messages.AfterLanding | actions.Release
@@ -77,7 +78,7 @@ class Tenant:
 
         socket = self._space.run.path / "no-terminal"
         services = WorkerServices(ignore, self._tag, watcher, self._redact, record, socket, self._settled)
-        return LaneRunner(self._due.send_nowait, self._files, services, tasks)
+        return LaneRunner(self._due.send_nowait, self._files, services, Starts(), tasks)
 
     async def _settled(self) -> None:
         """A worker that is cut off therefore stops at its next tool call."""

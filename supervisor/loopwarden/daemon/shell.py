@@ -39,6 +39,7 @@ from loopwarden.host.watch import Watcher
 from loopwarden.lane.files import LaneFiles
 from loopwarden.lane.messages import DropSpare, Report
 from loopwarden.lane.runner import LaneRunner
+from loopwarden.lane.starts import Starts
 
 if TYPE_CHECKING:
     from loopwarden.cluster.places import Places
@@ -76,6 +77,7 @@ class Shell:
         tender = Tender(space, branch, startup.publishing, startup.redact) if startup.publishing else None
         self._dispatcher = Dispatcher(loop, space, branch, self._plan, self._link, self._on_nodes, tender)
         self._links: dict[int, LaneLink] = {}
+        self._starts = Starts()
         self._alarm, self._sleep = math.inf, anyio.CancelScope()
         self._exit = fx.Exit(1, "an error stopped it")
         self._over = anyio.Event()
@@ -146,7 +148,7 @@ class Shell:
         socket = terminal_socket(self._sockets, number)
         services = WorkerServices(ignore, self._tag, self._watcher, redact, record, socket)
         files = LaneFiles(self._space, number, loop.state.settings, self._tag, redact)
-        return LaneRunner(send, files, services, self._tasks)
+        return LaneRunner(send, files, services, self._starts, self._tasks)
 
     def _on_nodes(self) -> set[int]:
         return {number for number, lane in self._remote.items() if lane.node}

@@ -32,6 +32,7 @@ from loopwarden.lane.prepare import prepare
 from loopwarden.lane.review import review_prompt
 from loopwarden.lane.setup import SetupFailed
 from loopwarden.lane.spare import Spare
+from loopwarden.lane.starts import Starts
 from loopwarden.lane.workers import Process, Workers
 
 _GONE = Failure("died", "the worker is gone")
@@ -48,10 +49,15 @@ class LaneRunner:
     _spawned: Process
 
     def __init__(
-        self, send: Callable[[Report], None], files: LaneFiles, services: WorkerServices, tasks: TaskGroup
+        self,
+        send: Callable[[Report], None],
+        files: LaneFiles,
+        services: WorkerServices,
+        starts: Starts,
+        tasks: TaskGroup,
     ) -> None:
         self._send, self._files, self._tasks, self._watcher = send, files, tasks, services.watcher
-        self._workers = Workers(files.number, services, tasks, self._observed)
+        self._workers = Workers(files.number, services, starts, tasks, self._observed)
         self._spare = Spare(self._workers, tasks)
         self._review: AskOnce | None = None
         self._driver = ""

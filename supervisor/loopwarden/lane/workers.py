@@ -12,6 +12,7 @@ from anyio.abc import TaskGroup
 from loopwarden.agents.drivers import new_driver, read_at_start
 from loopwarden.agents.protocol import Driver, Spec, WorkerServices
 from loopwarden.core.model.events import Event, Exited, Failure, ToolStarted
+from loopwarden.lane.starts import Starts
 
 
 @dataclass
@@ -23,16 +24,23 @@ class Process:
     driver: Driver = field(init=False)
     failure: Failure | None = None
     exited: bool = False
+    may_start: anyio.Event = field(default_factory=anyio.Event)
     ready: anyio.Event = field(default_factory=anyio.Event)
 
 
 class Workers:
     def __init__(
-        self, lane: int, services: WorkerServices, tasks: TaskGroup, report: Callable[[int, Event], None]
+        self,
+        lane: int,
+        services: WorkerServices,
+        starts: Starts,
+        tasks: TaskGroup,
+        report: Callable[[int, Event], None],
     ) -> None:
         """`report` takes a generation, and an event of that worker's."""
         self.current: Process | None = None
         self._lane, self._services, self._tasks, self._report = lane, services, tasks, report
+        self._starts = starts
         self._serials = itertools.count(1)
         self._leaving: list[anyio.Event] = []
         self._hurry = anyio.Event()
@@ -53,6 +61,10 @@ class Workers:
         return process
 
     async def _run(self, process: Process) -> None:
+        # Nothing waits for a spare, so it takes no turn from a worker that is needed.
+        if process.generation:
+            self._tasks.start_soon(self._starts.take_turn, process.may_start, process.ready)
+            await process.may_start.wait()
         process.failure = await self._tasks.start(process.driver.run)
         if not process.generation and not process.failure and not await process.driver.stand_by():
             process.exited = True
@@ -66,6 +78,7 @@ class Workers:
             self._report(process.generation, event)
 
     def release(self, process: Process, after: float = 0) -> None:
+        process.may_start.set()
         self._leaving.append(gone := anyio.Event())
         self._tasks.start_soon(self._stop, process, gone, after)
 
