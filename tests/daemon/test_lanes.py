@@ -112,6 +112,12 @@ def test_a_conflict_without_markers_is_explained_and_flagged(world):
     assert "git could not merge b.bin, gone.txt" in flag.text and f"T2: {flag.text}" in world.log()
 
 
+def test_a_conflict_between_different_paths_comes_back_from_the_queue_to_the_worker(world):
+    assert overtaken(world, "echo 1 > loom", "mkdir loom; echo 2 > loom/warp.txt") == 0
+    assert "- loom" in last_prompt(world, "T2")["text"].partition("## Merge conflict")[2]
+    assert [returned.attempt for returned in world.facts(TaskReturned)] == [False]
+
+
 def test_a_change_that_another_lane_landed_first_is_done_and_costs_no_attempt(world):
     assert overtaken(world, "true", "true", TWO.replace("t2.txt", "t1.txt too")) == 0
     assert world.status()["tasks"][1]["flags"] == ["no change was made: other work had already made it"]

@@ -74,7 +74,7 @@ async def commit_work(
 
 
 def _gather(files: LaneFiles, order: actions.Commit) -> tuple[actions.Committed, dict[str, str]]:
-    """Stage the work on the newest base. Returns all that is known short of a commit, and the changes."""
+    """Stage the work, and rebase it if need be. Returns all that is known short of a commit, and the changes."""
     tree = files.tree
     if half_done := files.launcher.private_git.unfinished():
         raise Unstageable(half_done)
@@ -100,7 +100,11 @@ def _gather(files: LaneFiles, order: actions.Commit) -> tuple[actions.Committed,
         raise Unstageable(text)
     if tip == base:
         return actions.Committed(base), changes
-    moved = files.local(list(tree.git.changes(base, tip)))
+    newer = tree.git.changes(base, tip)
+    # The queue builds it on the newest work in any case. Here a conflict is only found sooner.
+    if files.space.has_lanes and not order.unstackable and changes.keys().isdisjoint(newer):
+        return actions.Committed(base), changes
+    moved = files.local(list(newer))
     conflicts = tree.rebase(tree.commit(tree.git("write-tree"), base, "Work in progress\n"), tip)
     files.seen_at = tip
     left = tree.stage(tip)

@@ -219,6 +219,7 @@ def _blame(d: Deciding, entry: QueueEntry) -> None:
     _remove(d, entry)
     if job:
         job.move("landing")
+        job.landing.unstackable = not failure
         # After a conflict the lane commits again, which leaves the markers for its worker.
         job.agenda = failure_steps(entry.candidate, failure) if failure and entry.candidate else ()
     elif failure and attempts.on_last_attempt(d, entry.key):

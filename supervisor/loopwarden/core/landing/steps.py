@@ -50,7 +50,7 @@ class CommitStep(Step[actions.Committed]):
         assert record.claim
         job.landing.stepped_in = False
         entry, checks = job.landing, d.checks(job.task)
-        left = entry.conflicts, entry.written, entry.told_of_stash
+        left = entry.conflicts, entry.written, entry.told_of_stash, entry.unstackable
         return actions.Commit(job.task, record.claim, record.base, checks, self.rebase, *left)
 
     def end(self, d: Deciding, lane: Lane, job: Job, result: actions.Committed) -> None:

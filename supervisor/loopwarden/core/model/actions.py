@@ -150,7 +150,7 @@ class Shelved(Frozen):
 
 
 class Commit(Frozen):
-    """Quiet the worker and make the candidate commit, on the run branch's tip if `rebase`."""
+    """Quiet the worker and make the candidate commit, on the run branch's tip if `rebase` and there is a need."""
 
     task: Task
     claim: Claim
@@ -160,6 +160,8 @@ class Commit(Frozen):
     conflicts: tuple[str, ...] = ()
     written: tuple[str, ...] = ()
     told_of_stash: bool = False
+    unstackable: bool = False
+    """The merge queue could not build its last commit on newer work."""
 
 
 class Committed(Frozen):

@@ -60,6 +60,7 @@ class Submission:
     written: tuple[str, ...] = ()
     """Files that the task wrote with an editing tool."""
     told_of_stash: bool = False
+    unstackable: bool = False
 
 
 class Loss(NamedTuple):
