@@ -31,6 +31,22 @@ def doc(outline):
 
 
 READINGS = {
+    "## Stage 1: Warp|Status: [DONE]|## Stage 2: Weft|Status: [Pending]": "Warp (done), Weft",
+    "---|id: T-7|title: Loom|status: Human Review|---|## Description|~": "Loom (done)",
+    "---|id: T-7|title: Loom|status: Icebox|---|## Description|~": "Loom",
+    "# Story 3: Loom|**Status:** Development Complete|## Acceptance Criteria|~|## Wish|~": "Loom (done)",
+    "# <!-- A comment -->|# Story 1.2: Loom|## Tasks|- [x] Warp|- [ ] Weft": "Warp (done), Weft",
+    "# Tasks: Loom|## T1 — Warp|- Taut|- Even|## T2 — Weft|- Dense": "Warp, Weft",
+    "# Loom TODO|## 1. Warp|~|- Taut|## 2. Weft|~|- Dense": "Warp, Weft",
+    "# P|## Keys|~|## Work packages|1. Warp|2. Weft": "Warp, Weft",
+    "# P|## Keys|~|## Milestones (one a week)|1. Warp|2. Weft": "Warp, Weft",
+    "## This week's TODOs|- Warp|- Weft": "Warp, Weft",
+    "# Loom|## The wish|~|## Done means|1. It weaves": "Loom",
+    "# P|## Tests, docs, stretch|- [ ] Warp|## Future milestones|- [ ] Weft": "Warp, Weft (optional)",
+    "# Sales report|## Context|~|## Changes|~|## Verification|~": "Sales report",
+    "# Plan: sales report|## Steps|1. Warp|2. Weft": "Warp, Weft",
+    "# Tasks: [NAME]|Input: [a link]|- [ ] T001 Warp": "Warp",
+    "# Plan: [NAME]|- [ ] Warp": "Warp",
     "# P|## Context|~|## Changes|### 1. Warp|~|### 2. Weft|~|## Verification|1. Look|2. Pull": "Warp, Weft",
     "# P|## Changes|### 1. Warp|~|### 2. Weft|~|## Verification|- [ ] It holds": "Warp, Weft",
     "# P|### Phase 1: Warp|~|### Phase 2: Weft|~|## Manual Testing Checklist|- [ ] It holds": "Warp, Weft",
@@ -374,6 +390,21 @@ def test_the_boxes_of_task_sections_can_be_chosen_and_an_unknown_choice_is_refus
 def test_numbers_alone_make_no_tasks(outline):
     with pytest.raises(BadInput, match=r"no task was found.*draft --from plan\.md --output tasks\.md"):
         read(doc(outline))
+
+
+@pytest.mark.parametrize(
+    ("outline", "problem", "choice"),
+    [
+        ("# Plan: [Name]|## Goal|[One sentence]|## Phase 1|- [ ] Look", "template", "boxes"),
+        ("# Plan: {TITLE}|### Step 1: {NAME}|~|### Step 2: {NAME}|~", "template", "sections"),
+        ("# Loom findings|## What we tested|~|## Best solution|~", "no task", "whole"),
+        ("# Review|- The warp held|- The weft held|- It is even|- It is dense", "no task", "list"),
+    ],
+)
+def test_a_template_or_a_report_is_refused_until_a_reading_is_chosen(outline, problem, choice):
+    with pytest.raises(BadInput, match=problem) as refusal:
+        read(doc(outline))
+    assert choice_line(choice) in refusal.value.remedy and read(doc(outline) + choice_line(choice)).tasks
 
 
 def test_a_queue_that_says_it_is_empty_is_finished():

@@ -60,6 +60,7 @@ def _likeliest(seen: Evidence) -> str:
     """A mark that a run writes may only confirm the reading, or the tasks would change under it."""
     found = seen.found
     name, best = next(iter(seen.series.items()), ("", Series(Likelihood.NONE, [])))
+    _refuse_if_template(seen)
     if seen.forms["elements"]:
         return "elements"
     if seen.forms["todos"] and not seen.work:
@@ -78,8 +79,10 @@ def _likeliest(seen: Evidence) -> str:
         return name if best.likelihood >= Likelihood.LIKELY and _outweighs_boxes(seen, best) else "boxes"
     if _queue_is_empty(seen) or (not seen.boxes and name_of_format(seen.source.file)):
         return "boxes"
-    if "title" in seen.front and "id" in seen.front and seen.status:
+    if "title" in seen.front and "id" in seen.front and "status" in seen.front:
         return "whole"
+    if not seen.boxes and best.likelihood <= Likelihood.LIKELY and seen.parts.is_report():
+        return "boxes"
     if _is_run_by_table(seen, best):
         return "table"
     if best.likelihood >= Likelihood.LIKELY:
@@ -155,7 +158,28 @@ def _is_one_change(seen: Evidence) -> bool:
     has_problem = any(words(each.text) in ("problem", "issue", "bug") for each in seen.parts.title.children)
     is_plan = is_checked or lists_work or has_problem or "plan" in words(title).split()
     has_queue = any(not seen.only_checks(entry) for entry in seen.boxes if not entry.is_added)
-    return bool(title and is_plan and not has_queue and seen.parts.describes_work())
+    return bool(title and not has_queue and (_is_ticket(seen) or (is_plan and seen.parts.describes_work())))
+
+
+def _is_ticket(seen: Evidence) -> bool:
+    """It says what is wanted and when that is done, and may not say how."""
+    parts = [
+        each for each in seen.parts.title.children if not seen.found.outline.is_blank(each.row + 1, each.end)
+    ]
+    return {seen.found.roles[each] for each in parts} >= {"criteria", "plain"}
+
+
+def _refuse_if_template(seen: Evidence) -> None:
+    """A title is often left as the template had it, so that alone proves nothing."""
+    title, kinds = seen.parts.title, seen.found.outline.kinds
+    if not wording.PLACEHOLDER.search(title.text[:200]):
+        return
+    if any(each.box.sign.strip() or is_numbered(each) for each in seen.boxes):
+        return
+    lines = (line.strip("# ")[:200] for row, line in enumerate(seen.lines) if kinds[row] == PROSE)
+    if sum(bool(wording.PLACEHOLDER.search(line)) for line in lines) > 1:
+        remedy = f"Fill in its title. {remarks.how_to_choose(seen, [seen.usual])}"
+        raise seen.source.refuse(title.row, "this is a template that has not been filled in", remedy)
 
 
 def _refuse_if_only_checks(seen: Evidence) -> None:

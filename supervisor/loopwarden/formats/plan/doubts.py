@@ -32,9 +32,10 @@ _PUT_OFF = re.compile(
     r"|not feasible|won.t|if time|optional\b)"
 )
 _BY_HAND = re.compile(
-    r"manual(?:ly\b| (?:test|verif|check|qa|review|smoke))|by hand\b|sign.?off\b|ask the (?:user|owner)"
+    r"manual(?:ly\b| (?:test|verif|check|qa|review|smoke|pass))|by hand\b|sign.?off\b|ask the (?:user|owner)"
     r"|(?:get|await|user|human) (?:approval|review|confirmation)|(?:deploy|release|push) to prod|вручную|手[动動]|수동"
-    r"|\byou (?:do|run|must|need)\b|needs your\b|user action|\] ask \w|(?:publish|upload) to (?:pypi|npm)|\bannounce\b"
+    r"|\b(?:you|user) (?:do|run|must|needs?)\b|on (?:a )?(?:physical|real) (?:device|phone|hardware)"
+    r"|needs your\b|user action|\] ask \w|(?:publish|upload) to (?:pypi|npm)|\bannounce\b"
     r"|部署到生产|(?:获取|等待)用户|用户确认"
 )
 

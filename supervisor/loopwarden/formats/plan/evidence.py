@@ -17,7 +17,7 @@ from loopwarden.formats.plan.status import Status, status_in
 from loopwarden.formats.plan.survey import Entry, Span, Survey, item_label
 from loopwarden.formats.plan.tables import table_rows
 
-_FRONT_FIELD = re.compile(r"(id|title):\s*+(?:[>|][-+]?$)?(.*)")
+_FRONT_FIELD = re.compile(r"(id|title|status):\s*+(?:[>|][-+]?$)?(.*)")
 
 _DESCRIPTIONS = {
     "todos": "the todos in its front matter",
@@ -135,7 +135,7 @@ class Evidence:
 
     @cached_property
     def front(self) -> dict[str, str]:
-        """The id and the title in the front matter, which Backlog.md may fold onto the next line."""
+        """The id, the title and the status in the front matter, which Backlog.md may fold onto the next line."""
         fields = {}
         for row in range(self.found.outline.front_end):
             if found := _FRONT_FIELD.match(self.lines[row]):

@@ -11,7 +11,6 @@ from loopwarden.formats.plan.series import Likelihood, Series
 from loopwarden.formats.plan.survey import Span, Survey
 
 _NAMES_FILES = re.compile(r"[-*_ ]{0,6}(?:new )?files?(?: to \w+[^:]{0,40})?[*_]{0,2}:", re.I)
-_PLACEHOLDER = re.compile(r"\[[^\]]*\]|<[^>]*>|_title_")
 
 
 def numbered_headings(parts: Parts) -> Iterator[Series]:
@@ -87,7 +86,7 @@ def _goes_on(parts: Parts, run: Series) -> bool:
 def _rate(parts: Parts, run: list[Span]) -> Likelihood:
     parents = [span.section.parent for span in run if parts.is_open(span.section.parent)]
     chapters = {span.section for span in run if _is_chapter(parts, span)}
-    if not parents or any(_PLACEHOLDER.fullmatch(span.label.title) for span in run):
+    if not parents or any(wording.PLACEHOLDER.fullmatch(span.label.title) for span in run):
         return Likelihood.NONE
     if wording.STAGE.fullmatch(run[0].label.word):
         return Likelihood.STAGES
@@ -96,7 +95,7 @@ def _rate(parts: Parts, run: list[Span]) -> Likelihood:
         return Likelihood.UNDER_WORK
     if len(chapters) > 1 or len(chapters) * 3 >= len(run):
         return Likelihood.NONE
-    if sum(_is_action(parts, span) for span in run) * 2 >= len(run):
+    if parts.is_to_do or sum(_is_action(parts, span) for span in run) * 2 >= len(run):
         return Likelihood.LIKELY
     chapters |= {each.section for each in run if not parts.is_open(each.section)} - parts.done
     return Likelihood.POSSIBLE if len(chapters) < 2 else Likelihood.NONE

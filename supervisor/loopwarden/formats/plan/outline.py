@@ -30,6 +30,7 @@ _CAPTION = re.compile(r"\s*+(?:(\*\*|__)[^*\n]{1,120}\1\s*(?:\([^()]*\))?:?|[^#|
 _FIELD = re.compile(r"\W*+(?:files?|check|verify|do|depends on)\W*+$", re.I)
 _NEW_BLOCK = re.compile(r"\s*+(?:#{1,6}(?:\s|$)|```|~~~|<|>)")
 _HEADING = re.compile(r" {0,3}(#{1,6})(?!\S)(.*)")
+_COMMENT = re.compile(r"<!--[^>]*-->")
 _UNDERLINED = re.compile(r"[^*>|<\n][^\n]{0,80}(?<![.:])")
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*+\n[\w-]++[ \t]*+[:=].*?\n(?:\1|\.\.\.)[ \t]*+$", re.S | re.M)
 CHOICE = re.compile(r"\s*+<!--\s*+loopwarden:(.*)-->\s*+$")
@@ -218,7 +219,11 @@ def _heading_rule(state: StateBlock, row: int, end: int, silent: bool) -> bool:
     if found and not silent:
         text = found[2].strip()
         bare = text.rstrip("#")
-        reader.headings.append((row, len(found[1]), bare.rstrip() if bare[-1:] in " \t" else text))
+        # BMAD begins a story with a heading that holds nothing but a comment.
+        if _COMMENT.fullmatch(text):
+            reader.mark(row, row + 1, HIDDEN)
+        else:
+            reader.headings.append((row, len(found[1]), bare.rstrip() if bare[-1:] in " \t" else text))
         state.line = row + 1
     return bool(found)
 

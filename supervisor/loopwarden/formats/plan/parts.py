@@ -10,6 +10,9 @@ from loopwarden.formats.plan.survey import Survey
 _TO_DO = re.compile(
     r"\W*(?:to[- ]?dos?|tasks|backlog|road ?map)\b|.*\b(?:to-?do(?: list|s)?|roadmap)\W*$", re.I
 )
+_REPORT = re.compile(
+    r"\b(?:findings|report|summary|review|retrospective|post-?mortem)\W*$|(?:报告|总结)$", re.I
+)
 
 
 class Parts:
@@ -56,6 +59,13 @@ class Parts:
             for each in self.work - self.asides
             if each not in self.done
         )
+
+    def is_report(self) -> bool:
+        """ "Plan: sales report" builds one, and so does a plan with a part called Changes."""
+        title = self.title.text[:200]
+        if not _REPORT.search(title) or wording.WORK.search(title) or wording.ORDER.match(title):
+            return False
+        return not any(wording.ALL_WORK.fullmatch(each.text[:200]) for each in self.title.children)
 
     def is_open(self, section: Section | None) -> bool:
         """Work that is still to do could stand under it. A TODO file keeps its finished tasks too."""

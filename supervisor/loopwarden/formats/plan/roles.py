@@ -57,7 +57,7 @@ _VOCABULARY: dict[Role, str] = {
     "optional": rf"""
         (?:optional|future|deferred|stretch)
           (?:\ (?:future\ )?(?:work|tasks?|items?|steps?|goals?|ideas|extras|features?|enhancements?
-          |improvements?|considerations|extensions?|follow\ ?ups?|polish))?
+          |improvements?|milestones?|phases?|considerations|extensions?|follow\ ?ups?|polish))?
         | nice\ to\ haves? | someday(?:\ maybe)? | icebox | out\ of\ scope | non\ goals | won\ t\ (?:do|fix)
         | {OPTIONAL_WORD} | 如有时间 | if\ time\ (?:permits|allows) | wish\ ?list | long\ term\ vision
         | 향후(?:\ (?:확장|계획|과제|개선))? | 선택\ ?사항 | 将来の?(?:拡張|対応)? | 未来(?:扩展|计划) | на\ будущее""",
@@ -84,8 +84,10 @@ _ANY = re.compile("|".join(f"(?:{pattern})" for pattern in _VOCABULARY.values())
 _PARTS = re.compile(r"[():：（）\[\]—–,，、/]| -+ |&[^(\[]*+")
 _WORD = re.compile(r"[^\W\d_]+")
 _ASIDE = re.compile(r"[(\[](?:manual|operator|human)\b(?:[)\]]|\s*[-—–,])", re.I)
-# spec-kit leaves this on its test sections even when tests were asked for.
-_IF_REQUESTED = re.compile(r"\btests?\b.*\boptional\b.*\b(?:if|requested)\b", re.I)
+# spec-kit calls its test sections optional even when tests were asked for. A list names several kinds of work.
+_PARTLY_OPTIONAL = re.compile(
+    r"\btests?\b.*\boptional\b.*\b(?:if|requested)\b|^[^,(\[]+(?:,[^,(\[]+){2}", re.I
+)
 
 _WEAK: tuple[Role, ...] = ("plain", "tasks", "summary", "review")
 
@@ -99,7 +101,7 @@ def role_of(heading: str) -> Role:
     if parts := [part for part in parts if _ANY.fullmatch(part)]:
         for role, pattern in _PATTERNS.items():
             if any(map(pattern.fullmatch, parts)):
-                return "plain" if role == "optional" and _IF_REQUESTED.search(heading) else role
+                return "plain" if role == "optional" and _PARTLY_OPTIONAL.search(heading) else role
     return "plain"
 
 

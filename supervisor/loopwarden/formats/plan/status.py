@@ -14,7 +14,7 @@ FINISHED = (
     r"(?:ad|at)?[aoé]|feito|erledigt|готово|выполнено|已?完成|已经?解决|完了|완료|완성"
 )
 _WORDS: dict[PlanState, str] = {
-    "done": rf"{FINISHED}|(?:in.|ready.for.)?review$",
+    "done": rf"(?:(?:development|implementation|code) )?(?:{FINISHED})|(?:(?:in|ready.for|human|code|under).)?review$",
     "skipped": r"skip(?:ped)?|deferred|cancell?ed|not.planned|won.?t.(?:do|fix)|dropped|postponed",
     "blocked": r"blocked|on.hold",
     "open": r"to.?do|pending|open|not.started|in.progress|started|planned|draft|ready(?:.for.dev\w*)?|proposed"
@@ -26,6 +26,7 @@ STATUS_WORD = (
 )
 _FIELD = re.compile(rf"[-#*_>\s]{{0,8}}{STATUS_WORD}[*_]{{0,2}} ?(?:[:：]|$)", re.I)
 _SIGN = re.compile(r"[*_\s'\"`]{0,6}+(?P<sign>[^\w\[(]{0,4}+)")
+_BRACKETED = re.compile(r"[*_\s]{0,6}+\[(?=\w{2})")
 _DONE_SIGN = re.compile(r"[✅✓✔☑]\ufe0f?(?!\W*+(?:partial|partly|mostly))|\[x\]|(?:x|yes)$", re.I)
 _OPEN_SIGN = re.compile(r"\[ \]|[^\w\s]++|$")
 _OPEN_WORD = re.compile(
@@ -60,7 +61,11 @@ def status_in(outline: Outline, rows: Iterable[int], ticked: str = "") -> Status
             continue
         field = _FIELD.match(line)
         is_value = field or (is_due and _STATE.fullmatch(_TRIM.sub("", line[:80])))
-        sign = _SIGN.match(line, field.end() if field else 0) if is_value else None
+        start = field.end() if field else 0
+        # "[Draft | Done]" is a template's choice of values.
+        if "|" not in line and (bracket := _BRACKETED.match(line, start)):
+            start = bracket.end()
+        sign = _SIGN.match(line, start) if is_value else None
         is_due = bool(field and field.end() == len(line) and line[0] == "#")
         if sign and (status := _in_words(source, row, sign, ticked)):
             return status

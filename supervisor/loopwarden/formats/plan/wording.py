@@ -9,7 +9,7 @@ ADDED = "Added tasks"
 
 # Numbered under one of these words, a heading is a piece of work wherever it stands.
 STAGE = re.compile(
-    rf"{TASK_WORD}|phase|stage|part|milestone|m|fix|change|feature|pr|commit|sprint|week|day|wave|batch|slice"
+    rf"{TASK_WORD}|phase|stage|part|milestone|m|t|fix|change|feature|pr|commit|sprint|week|day|wave|batch|slice"
     r"|fase|etapa|parte|partie|teil|bagian|tahap|фаза|этап|етап|часть|阶段|階段|步|部分|フェーズ|段階",
     re.I,
 )
@@ -19,7 +19,7 @@ NEVER_WORK = re.compile(
     re.I,
 )
 CHECKING = re.compile(
-    r"\b(?:v[eé]rif|validation\b|test(?:s|ing)?\b|qa\b|acceptance|criteria|prueba|проверк|перевір|тест)"
+    r"\b(?:v[eé]rif|validation\b|test(?:s|ing)?\b|qa\b|acceptance|criteria|prueba|проверк|верификац|перевір|тест)"
     r"|验证|驗證|测试|验收|検証|テスト|검증|테스트",
     re.I,
 )
@@ -54,7 +54,7 @@ CLOSING = re.compile(
     re.I,
 )
 WORK_LIST = re.compile(
-    r"\b(?:implementa|changes\b|steps\b|tasks\b|to-?dos?\b|fixes\b|action items|work items|modifications"
+    r"\b(?:implementa|changes\b|steps\b|tasks\b|to-?dos?\b|fixes\b|action items|work (?:items|packages)|modifications"
     r"|build order|work sequence|execution|ord(?:re|en|em) de"
     r"|порядок|реализац|реалізац|изменени|шаги|кроки|задачи|cambios|pasos|passos|tareas|étapes"
     r"|umsetzung|schritte|änderungen|alterações|mudanças)"
@@ -62,7 +62,7 @@ WORK_LIST = re.compile(
     re.I,
 )
 WORK = re.compile(
-    rf"{WORK_LIST.pattern}|\b(?:plano?|fix|change|solution|approach|roadmap|phases|fases|etapas|breakdown|priorities|improvements|план|решение"
+    rf"{WORK_LIST.pattern}|\b(?:plano?|fix|change|solution|approach|roadmap|milestones|phases|fases|etapas|breakdown|priorities|improvements|план|решение"
     r"|critical files|files? to (?:modify|change|create|edit))\b|方案|计划|計画|계획|우선순위",
     re.I,
 )
@@ -76,7 +76,8 @@ ALL_WORK = re.compile(
 )
 # Plain bullets under one of these are a queue of work, or its finished part.
 QUEUE = re.compile(
-    r"\W*+(?:phases|milestones|pending|pendientes?|in progress|up next|next up|what.s next|待办\w{0,2}|할 일"
+    r"\W*+(?:phases|milestones|pending|pendientes?|in progress|[\w '’]{1,30} to-?dos|up next|next up"
+    r"|what.s next|待办\w{0,2}|할 일"
     r"|(?:remaining|outstanding|open) (?:work|items|issues)|(?:high|medium|low) priority|p\d(?: [-–—] .*)?)\W*+",
     re.I,
 )
@@ -96,6 +97,9 @@ ORDER = re.compile(
 )
 # A title that gives an order, or names a file.
 ACTION = re.compile(rf"{ORDER.pattern}|[\w\]]/[\w.-]+\.[a-z]|`[\w.-]+\.[a-z]{{1,5}}`", re.I)
+
+# What an author was meant to replace.
+PLACEHOLDER = re.compile(r"(?:^|[:：] ?| - )(?:\[[^\]:]{2,}\]|<[^>]+>|\{+\w+\}+|_title_)$")
 
 _HAN = "[一二三四五六七八九十]"
 _NUMBERED = re.compile(
