@@ -168,6 +168,8 @@ def test_a_wait_is_shown_until_it_is_over(world):
     record(world, *begun(["A"]), f.WaitBegan(end := time.time() + 3600, "limit", "Usage limit."))
     assert status(world)["wait"] == {"until": end, "kind": "limit", "why": "Usage limit."}
     assert "Waiting until" in world.cli("status").stdout
+    record(world, f.RunEnded(1, "stopped on request"))
+    assert "The next run waits until" in world.cli("status").stdout
     record(world, f.WaitBegan(time.time() - 1, "limit", "Usage limit."))
     assert status(world)["wait"] is None
 

@@ -202,7 +202,7 @@ def report_of(status: Status, *, last: bool) -> Report:
     acts = Counter(fact.action for _, fact in history[f.ContextActed])
     # What there is to take does not depend on the run in which it landed.
     work = find_work(folder, run, _landings(everything))
-    wait = [waiting(status.wait)] if status.wait else []
+    wait = [waiting(status.wait, is_over=bool(status.run.ended))] if status.wait else []
     follow_ups = [Remark(task.id, text) for task in covered for text in task.follow_ups]
     return Report(
         status=status._replace(notes=status.notes + wait + missing_work(work) + weaker_checks(run, landed)),

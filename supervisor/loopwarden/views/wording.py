@@ -82,8 +82,9 @@ def moment(at: float) -> str:
     return f"{when:%H:%M:%S}" if when.date() == date.today() else f"{when:%Y-%m-%d %H:%M}"
 
 
-def waiting(wait: Wait) -> str:
-    return f"Waiting until {moment(wait.until)}. {wait.why}"
+def waiting(wait: Wait, *, is_over: bool) -> str:
+    """A wait outlasts the run that met it."""
+    return f"{'The next run waits' if is_over else 'Waiting'} until {moment(wait.until)}. {wait.why}"
 
 
 def clipped(text: str, length: int) -> str:

@@ -96,7 +96,7 @@ def status_lines(status: Status) -> list[str]:
     pid = f" (pid {status.daemon.pid})" if status.daemon and status.daemon.pid else ""
     lines = [f"{place(status)}: {status.state}{pid}", *status.notes]
     if status.wait:
-        lines.append(waiting(status.wait))
+        lines.append(waiting(status.wait, is_over=bool(status.run.ended)))
     if status.live.workers:
         rungs = ", ".join(f"{name} at {percent}%" for name, percent in status.rungs.items())
         lines += ["", f"Workers ({rungs}):", *map(_worker, status.live.workers)]
