@@ -66,6 +66,14 @@ def test_deleting_the_branch_and_unticking_starts_over(world):
     assert "git no longer has its commit" in world.run().stdout and world.landed() == ["1"]
 
 
+def test_a_hook_that_fails_because_it_has_formatted_a_file_costs_no_attempt(world):
+    world.use_stand_in()
+    world.repository("- [ ] Task 1: Create a.txt\n", "[limits]\nattempts = 1")
+    world.write(".git/hooks/pre-commit", "#!/bin/sh\ngrep -q neat a.txt || { echo neat > a.txt; exit 1; }")
+    world.run()
+    assert world.git("show", "loopwarden/plan:a.txt") == "neat"
+
+
 def test_commit_hooks_and_signing_are_honoured(world):
     world.use_stand_in()
     world.repository("- [ ] Task 1: Create a.txt do=wrong\n", "[limits]\nattempts = 1")

@@ -118,6 +118,16 @@ def test_a_conflict_between_different_paths_comes_back_from_the_queue_to_the_wor
     assert [returned.attempt for returned in world.facts(TaskReturned)] == [False]
 
 
+def test_a_hook_that_rewrites_every_file_sees_the_work_that_has_landed(world):
+    run, gates = start_held(world, TWO, 2, "[limits]\nattempts = 1")
+    world.write(".git/hooks/pre-commit", "#!/bin/sh\necho $(ls *.txt) > index.md")
+    for gate in gates:
+        gate.open()
+        until(world.landed)
+    assert run.wait(60) == 0 and not world.facts(TaskReturned)
+    assert world.git("show", "loopwarden/plan:index.md") == "t1.txt t2.txt"
+
+
 def test_a_change_that_another_lane_landed_first_is_done_and_costs_no_attempt(world):
     assert overtaken(world, "true", "true", TWO.replace("t2.txt", "t1.txt too")) == 0
     assert world.status()["tasks"][1]["flags"] == ["no change was made: other work had already made it"]

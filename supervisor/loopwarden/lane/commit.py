@@ -49,7 +49,7 @@ async def commit_work(
         staged, changes = await run_sync(_gather, files, order)
         if staged.conflicts or not changes:
             return replace(staged, tree=await run_sync(tree.git, "write-tree"))
-        if await run_hook(files, "pre-commit"):
+        if await _pre_commit(files, staged.base):
             changes = await run_sync(tree.stage, staged.base)
         if found := await run_sync(_faults, files, order, staged.base, changes):
             return replace(
@@ -101,8 +101,7 @@ def _gather(files: LaneFiles, order: actions.Commit) -> tuple[actions.Committed,
     if tip == base:
         return actions.Committed(base), changes
     newer = tree.git.changes(base, tip)
-    # The queue builds it on the newest work in any case. Here a conflict is only found sooner.
-    if files.space.has_lanes and not order.unstackable and changes.keys().isdisjoint(newer):
+    if _queue_can_rebase(files, order) and changes.keys().isdisjoint(newer):
         return actions.Committed(base), changes
     moved = files.local(list(newer))
     conflicts = tree.rebase(tree.commit(tree.git("write-tree"), base, "Work in progress\n"), tip)
@@ -110,6 +109,11 @@ def _gather(files: LaneFiles, order: actions.Commit) -> tuple[actions.Committed,
     left = tree.stage(tip)
     staged = actions.Committed(tip, moved=moved, redundant=bool(changes and not left))
     return replace(staged, conflicts=tuple(conflicts), unmarked=tree.unmarked(conflicts)), left
+
+
+def _queue_can_rebase(files: LaneFiles, order: actions.Commit) -> bool:
+    """It builds each commit on the newest work in any case. But a hook may rewrite any file, so it must see that work."""
+    return files.space.has_lanes and not order.unstackable and not _hook(files, "pre-commit")
 
 
 def _faults(files: LaneFiles, order: actions.Commit, base: str, changes: dict[str, str]) -> list[Fault]:
@@ -127,10 +131,28 @@ def _from_stash(files: LaneFiles, path: str, lines: list[str]) -> Fault:
     return Fault(text, f"`{first}`" + (f" and {counted(len(lines) - 1, 'more line')}" if lines[1:] else ""))
 
 
+def _hook(files: LaneFiles, name: str) -> Path | None:
+    path = files.space.hooks / name if files.space.hooks else None
+    return path if path and path.is_file() and os.access(path, os.X_OK) else None
+
+
+async def _pre_commit(files: LaneFiles, base: str) -> bool:
+    """A formatter's hook fails when it has changed a file, and passes once that is staged."""
+    if not _hook(files, "pre-commit"):
+        return False
+    before = await run_sync(files.tree.git, "write-tree")
+    try:
+        return await run_hook(files, "pre-commit")
+    except HookRefused:
+        await run_sync(files.tree.stage, base)
+        if await run_sync(files.tree.git, "write-tree") == before:
+            raise
+    return await run_hook(files, "pre-commit")
+
+
 async def run_hook(files: LaneFiles, name: str, *arguments: str, shared: Path | None = None) -> bool:
     """Run one of the repository's hooks, from the user's own copy. Returns whether it has that one."""
-    path = files.space.hooks / name if files.space.hooks else None
-    if not path or not path.is_file() or not os.access(path, os.X_OK):
+    if not (path := _hook(files, name)):
         return False
     # Through a shell, as git does, so that a hook needs no #! line.
     command = ["/bin/sh", "-c", 'exec "$0" "$@"', str(path), *arguments]
