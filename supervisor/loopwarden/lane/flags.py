@@ -22,11 +22,11 @@ def flags_of(files: LaneFiles, order: actions.Commit, base: str, changes: dict[s
     tree, paths = files.tree, files.local(list(changes))
     flags = _in_content(files, base, changes, order.checks)
     if left_out := _left_out(files, order.written, paths):
-        flags += (f"it wrote {', '.join(left_out[:5])}, which git ignores: the commit lacks it",)
-    if withheld := ", ".join(files.local(tree.withheld())[:5]):
+        flags += (f"it wrote {some(left_out)}, which git ignores: the commit lacks it",)
+    if withheld := some(files.local(tree.withheld())):
         flags += (f"it un-ignored or added {withheld}, which you had before the task: the commit lacks it",)
     if nested := submodules.within(tree.git, (tree.folder / path for path in order.written)):
-        flags += (f"it wrote {', '.join(nested[:5])}, in a submodule: the commit lacks it",)
+        flags += (f"it wrote {some(nested)}, in a submodule: the commit lacks it",)
     for ref in files.launcher.private_git.keep_stashes(order.task.id):
         flags += (f"its worker left a stash, which the commit lacks. It is kept at {ref}",)
     return flags

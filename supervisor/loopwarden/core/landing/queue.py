@@ -18,7 +18,7 @@ from loopwarden.core.model.plan import Task
 from loopwarden.core.model.queue import QueueEntry
 from loopwarden.core.model.state import Deciding
 from loopwarden.core.model.task import Ending
-from loopwarden.core.model.wording import span
+from loopwarden.core.model.wording import some, span
 from loopwarden.core.tasks.intake import settle
 from loopwarden.core.tasks.schedule import following
 from loopwarden.core.work import attempts, checks
@@ -154,7 +154,7 @@ def _built(d: Deciding, entry: QueueEntry, candidate: actions.Stacked) -> None:
 
 def _checked(d: Deciding, entry: QueueEntry, result: actions.Checked) -> None:
     assert entry.candidate
-    lane, tree, names = _holder(d, entry)[0], entry.candidate.tree, ", ".join(result.altered[:5])
+    lane, tree, names = _holder(d, entry)[0], entry.candidate.tree, some(result.altered)
     if result.seconds:
         d.add(facts.Spent(entry.key, seconds=result.seconds))
     checks.note_kept(d, entry.key, result.kept, lane)

@@ -82,10 +82,10 @@ def _judge_commit(
         job.landing.told_of_stash = True
         send_back(d, job, "stashed", "")
     elif result.conflicts and set(result.conflicts) <= set(marked) and not result.moved:
-        why = f"conflict markers remain in {result.conflicts[0]}"
+        why = f"conflict markers remain in {some(result.conflicts)}"
         fail_attempt(d, lane, job, why, "conflict", bullets(result.conflicts))
     elif result.conflicts:
-        names = ", ".join(result.conflicts[:5])
+        names = some(result.conflicts)
         d.log("GIT", f"{job.id} conflicts with newer work in {names}. It goes back to the worker.", lane)
         send_back(d, job, "conflict", bullets(result.conflicts))
     elif result.refusal:

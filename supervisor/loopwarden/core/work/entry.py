@@ -7,7 +7,7 @@ from loopwarden.core.model.lane import Job, Lane, Loss
 from loopwarden.core.model.state import Deciding
 from loopwarden.core.model.step import Step
 from loopwarden.core.model.task import Ending, TaskRecord
-from loopwarden.core.model.wording import bullets, span
+from loopwarden.core.model.wording import bullets, some, span
 from loopwarden.core.tasks.budget import bill
 from loopwarden.core.tasks.intake import settle
 from loopwarden.core.work import checks
@@ -62,7 +62,7 @@ def tell_unmarked(d: Deciding, job: Job, paths: tuple[str, ...]) -> None:
     """Nothing shows whether such a conflict was settled, and one side's version undoes the other's."""
     if paths:
         job.note("unmarked", bullets(paths))
-        names = ", ".join(paths[:5])
+        names = some(paths)
         text = f"git could not merge {names} (binary, deleted or renamed): see that no work was undone"
         d.flag(job.key, text)
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from subprocess import CompletedProcess
 
+from loopwarden.core.model.wording import some
 from loopwarden.host.git import links, operations, submodules
 from loopwarden.host.git.checkout import FROM_STDIN, Checkout, Start
 from loopwarden.host.git.command import Git, together
@@ -90,7 +91,7 @@ class InPlace(Checkout):
             self.point_at(tip)
             return Start(tip)
         base = self.true_base(found_clean) if found_clean else tip
-        if not (dirty := ", ".join(list(self.changes_since(base))[:5])):
+        if not (dirty := some(list(self.changes_since(base)))):
             return Start(base)
         if not found_clean:
             return Start(obstacle=f"your checkout has uncommitted changes ({dirty}). Commit or stash them")
