@@ -31,6 +31,11 @@ def doc(outline):
 
 
 READINGS = {
+    "# P|## Loom|- [ ] 1. A|- [ ] 2. B|- [ ] 3. C|## Final review|- [ ] 4. D|- [ ] 5. E": "A, B, C, D, E",
+    "- [ ] <https://a.example/1>|- [ ] <https://a.example/2>": "<https://a.example/1>, <https://a.example/2>",
+    "# P|## Phase 1: Warp|~|## Phase 2: Weft|~|## Out of scope|- [ ] Dye": "Warp, Weft, Dye (optional)",
+    "# P|## Spec|- [ ] It weaves|## Tasks|- [ ] Task 1: Warp|- [ ] Task 2: Weft": "Warp, Weft",
+    "# P|## Keys|~|## Phasing|1. Warp|2. Weft": "Warp, Weft",
     "## Stage 1: Warp|Status: [DONE]|## Stage 2: Weft|Status: [Pending]": "Warp (done), Weft",
     "---|id: T-7|title: Loom|status: Human Review|---|## Description|~": "Loom (done)",
     "---|id: T-7|title: Loom|status: Icebox|---|## Description|~": "Loom",
@@ -331,6 +336,12 @@ def test_the_numbered_subtasks_of_a_story_are_steps_unless_they_are_chosen():
     assert seen(text + choice_line("story")) == "Loom"
 
 
+def test_the_numbered_tasks_of_a_story_are_offered_when_its_only_boxes_are_elsewhere():
+    text = doc("# Story 1.2: Loom|## Tasks|1. Warp|2. Weft|## Notes|- [ ] Aligned")
+    assert read(text).reading.others == ("list", "boxes")
+    assert "for one task for each box" in read(text).reading.notes[0]
+
+
 def test_the_headings_under_any_part_can_be_chosen():
     text = doc("# P|## Changes|### 1. Warp|~|### 2. Weft|~|## Shop|### Till|~|### Door|~")
     assert seen(text + choice_line("headings under shop")) == "Till, Door"
@@ -397,6 +408,7 @@ def test_numbers_alone_make_no_tasks(outline):
     [
         ("# Plan: [Name]|## Goal|[One sentence]|## Phase 1|- [ ] Look", "template", "boxes"),
         ("# Plan: {TITLE}|### Step 1: {NAME}|~|### Step 2: {NAME}|~", "template", "sections"),
+        ("# Plan|- [ ] [Build A]|- [ ] [Build B]|- [ ] Test", "template", "boxes"),
         ("# Loom findings|## What we tested|~|## Best solution|~", "no task", "whole"),
         ("# Review|- The warp held|- The weft held|- It is even|- It is dense", "no task", "list"),
     ],

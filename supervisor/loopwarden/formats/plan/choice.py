@@ -4,9 +4,10 @@ from loopwarden.core.model.errors import BadInput
 from loopwarden.core.model.plan import Reading
 from loopwarden.formats.plan import remarks, wording
 from loopwarden.formats.plan.evidence import Evidence, words
-from loopwarden.formats.plan.foreign import convert_it, name_of_format
+from loopwarden.formats.plan.foreign import name_of_format
 from loopwarden.formats.plan.labels import read_label
 from loopwarden.formats.plan.outline import CHOICE, HIDDEN, PROSE, Outline
+from loopwarden.formats.plan.refusals import refuse_if_only_checks, refuse_if_template
 from loopwarden.formats.plan.roles import names_all_tasks, role_of
 from loopwarden.formats.plan.selection import appended, is_numbered, reasons_to_leave_out
 from loopwarden.formats.plan.series import Likelihood, Series
@@ -60,7 +61,7 @@ def _likeliest(seen: Evidence) -> str:
     """A mark that a run writes may only confirm the reading, or the tasks would change under it."""
     found = seen.found
     name, best = next(iter(seen.series.items()), ("", Series(Likelihood.NONE, [])))
-    _refuse_if_template(seen)
+    refuse_if_template(seen)
     if seen.forms["elements"]:
         return "elements"
     if seen.forms["todos"] and not seen.work:
@@ -89,7 +90,7 @@ def _likeliest(seen: Evidence) -> str:
         return name
     if _is_one_change(seen):
         return "whole"
-    _refuse_if_only_checks(seen)
+    refuse_if_only_checks(seen)
     return "boxes"
 
 
@@ -109,7 +110,7 @@ def _is_run_by_boxes(seen: Evidence, series: Series) -> bool:
     """Boxes under Tests or Goals may be the work after all: someone ticks them, or they outnumber a short list."""
     rows = series.rows()
     boxes = [each for each in seen.boxes if each.item.row not in rows and not each.is_added]
-    boxes = [each for each in boxes if not seen.only_checks(each)]
+    boxes = [each for each in boxes if not seen.only_checks(each) and each.role != "optional"]
     if any(seen.is_stamped(span.row) for span in series.spans):
         return False
     is_short_list = series.spans and series.kind == "list" and len(series.spans) < len(boxes)
@@ -130,7 +131,9 @@ def _outweighs_boxes(seen: Evidence, series: Series) -> bool:
     bare, rows = seen.bare(series), series.rows()
     is_sure = series.likelihood >= Likelihood.UNDER_WORK
     inside = [entry for entry in seen.work if entry.item.row in rows]
-    outside = {each for each in seen.work if not (is_sure and seen.is_condition(each))} - set(inside)
+    outside = set(seen.work) - set(inside)
+    if is_sure:
+        outside = {each for each in outside if not seen.is_condition(each) and each.role != "optional"}
     # A few boxes at the very end are tasks that someone has added.
     are_few = any(seen.is_stamped(span.row) for span in bare) or (is_sure and len(outside) < len(bare))
     if outside and not (are_few and outside <= appended(seen.found)):
@@ -167,31 +170,6 @@ def _is_ticket(seen: Evidence) -> bool:
         each for each in seen.parts.title.children if not seen.found.outline.is_blank(each.row + 1, each.end)
     ]
     return {seen.found.roles[each] for each in parts} >= {"criteria", "plain"}
-
-
-def _refuse_if_template(seen: Evidence) -> None:
-    """A title is often left as the template had it, so that alone proves nothing."""
-    title, kinds = seen.parts.title, seen.found.outline.kinds
-    if not wording.PLACEHOLDER.search(title.text[:200]):
-        return
-    if any(each.box.sign.strip() or is_numbered(each) for each in seen.boxes):
-        return
-    lines = (line.strip("# ")[:200] for row, line in enumerate(seen.lines) if kinds[row] == PROSE)
-    if sum(bool(wording.PLACEHOLDER.search(line)) for line in lines) > 1:
-        remedy = f"Fill in its title. {remarks.how_to_choose(seen, [seen.usual])}"
-        raise seen.source.refuse(title.row, "this is a template that has not been filled in", remedy)
-
-
-def _refuse_if_only_checks(seen: Evidence) -> None:
-    """A tick shows that someone does work by these boxes."""
-    boxes = seen.boxes
-    if not boxes or not all(seen.only_checks(entry) and entry.box.sign == " " for entry in boxes):
-        return
-    if len(seen.lines) > 3 * sum(each.own_end - each.row for each in {entry.section for entry in boxes}):
-        names = list(dict.fromkeys(["boxes", *remarks.offers(seen, "boxes"), "whole"]))
-        remedy = f"{remarks.how_to_choose(seen, names)} {convert_it(seen.source.file)}"
-        problem = "the only boxes check the work, so the work itself would never run"
-        raise seen.source.refuse(boxes[0].item.row, problem, remedy)
 
 
 def _whole(seen: Evidence) -> Span:

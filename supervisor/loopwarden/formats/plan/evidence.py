@@ -65,6 +65,8 @@ class Evidence:
             return _DESCRIPTIONS[name]
         if name == "boxes" and self.has_subtasks:
             return "one task for each numbered subtask"
+        if name == "boxes" and self.found.tasks:
+            return "one task for each box"
         if name == "sections":
             return counted(len(self.found.tasks), "task section")
         return "1 box" if len(self.boxes) == 1 else f"{len(self.boxes)} boxes"

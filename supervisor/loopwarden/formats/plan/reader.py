@@ -19,6 +19,7 @@ from loopwarden.formats.plan.order import link
 from loopwarden.formats.plan.outline import HIDDEN, read_outline
 from loopwarden.formats.plan.overview import overview
 from loopwarden.formats.plan.prd import is_json, read_prd
+from loopwarden.formats.plan.refusals import refuse_design_document
 from loopwarden.formats.plan.source import Source
 from loopwarden.formats.plan.survey import Survey
 from loopwarden.formats.plan.units import Units
@@ -34,7 +35,6 @@ _QUEUE = re.compile(
     r"\b(?:(?:open|remaining|pending|outstanding|current|known)(?! questions)|priority|to-?do|tasks|backlog)\b",
     re.I,
 )
-_DESIGN_HEADINGS = {"technical context", "constitution check"}
 
 
 def parse_plan(data: bytes, file: str, *, allow_empty: bool = False, kept: str = "") -> Plan:
@@ -54,7 +54,7 @@ def parse_plan(data: bytes, file: str, *, allow_empty: bool = False, kept: str =
         return plan
     seen, reading = choose(read_outline(source), kept)
     found = seen.found
-    _refuse_design_document(found)
+    refuse_design_document(found)
     units = Units(seen)
     notes = (*reading.notes, *close_if_finished(seen, units), *doubts(seen, units))
     reading = replace(reading, notes=notes)
@@ -70,15 +70,6 @@ def parse_plan(data: bytes, file: str, *, allow_empty: bool = False, kept: str =
             raise error
         notes = (f"No task was found in it. {error.remedy}",)
     return replace(plan, reading=replace(reading, notes=notes, others=reading.others if notes else ()))
-
-
-def _refuse_design_document(found: Survey) -> None:
-    """spec-kit calls its design plan.md. The boxes in it are review gates."""
-    headings = {section.text.lower() for section in found.outline.sections}
-    is_queue = found.tasks or any(entry.label.kind == "code" for entry in found.entries)
-    if headings >= _DESIGN_HEADINGS and not is_queue:
-        problem = "this is a spec-kit design document, not a list of tasks"
-        raise BadInput(problem, "Run the tasks.md beside it.", file=found.outline.source.file)
 
 
 def _is_finished(found: Survey) -> bool:

@@ -24,7 +24,7 @@ def offers(seen: Evidence, taken: str) -> list[str]:
     if taken == "boxes" and not seen.boxes:
         return [*list(seen.series)[: _MOST_OFFERS - 1], "whole"]
     if taken == seen.usual:
-        return _rivals(seen)[:_MOST_OFFERS]
+        return list(dict.fromkeys(_rivals(seen)))[:_MOST_OFFERS]
     best = next(iter(seen.series), "")
     names = [seen.usual] if seen.found.tasks or not all(each.is_added for each in seen.boxes) else []
     names += [name for name, spans in seen.forms.items() if spans]
@@ -40,8 +40,9 @@ def _rivals(seen: Evidence) -> list[str]:
     least = 0 if seen.is_checklist else len(tasks or seen.work)
     names = [name for name, spans in seen.forms.items() if len(spans) > least]
     names += [name for name, each in seen.series.items() if _is_rival(seen, each)]
-    if tasks == [seen.parts.title] and boxes_in(tasks[0]):
-        names.append("boxes")
+    if tasks == [seen.parts.title]:
+        names += [name for name, each in seen.series.items() if each.likelihood >= Likelihood.UNDER_WORK]
+        names += ["boxes"] if boxes_in(tasks[0]) else []
     # Steps may as well be those of one change.
     has_steps = any(
         seen.found.labels[each].kind in ("step", "story") and not boxes_in(each) for each in tasks

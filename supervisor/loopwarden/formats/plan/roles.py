@@ -76,7 +76,7 @@ _VOCABULARY: dict[Role, str] = {
         (?:\w+\ ){0,3}(?:checklist|verification|validation|review|prerequisites|questions|deliverables|gates?
           |requirements|goals|metrics|assumptions|risks|sign\ off|체크리스트)
         | (?:\w+\ )?(?:verification|validation)\ (?:status|results?|report)
-        | what\ (?:already\ )?exists | current\ state
+        | spec | what\ (?:already\ )?exists | current\ state
         | checkpoint(?:\ \w+){0,4}""",
 }
 _PATTERNS = {role: re.compile(pattern, re.X) for role, pattern in _VOCABULARY.items()}

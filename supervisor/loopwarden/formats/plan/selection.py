@@ -37,10 +37,7 @@ def reasons_to_leave_out(found: Survey) -> dict[Entry, Reason]:
     numbered = len(found.tasks) + sum(map(is_numbered, own))
     mostly_numbered = numbered * 2 > len(own) + len(found.tasks)
     known = {entry.label.id for entry in main} | {found.labels[section].id for section in found.tasks}
-    counted = [
-        int(entry.label.id) for entry in own if entry.label.kind == "number" and entry.label.id.isdecimal()
-    ]
-    next_number = str(max(counted) + 1) if len(counted) > 1 else ""
+    counting_on = _counting_on(entries, own)
     late = appended(found)
     top = (found.outline.sections[0], title_of(found.outline))
     queues = [each for each in top[1].walk() if found.roles[each] == "tasks"] if top[1] else []
@@ -63,7 +60,7 @@ def reasons_to_leave_out(found: Survey) -> dict[Entry, Reason]:
             return Reason.REPEATED
         if role == "log" and _DATED.match(entry.item.text):
             return Reason.LOG_ENTRY
-        if role == "review" and label.kind == "number" and label.id == next_number:
+        if role == "review" and entry in counting_on:
             return None
         if is_numbered(entry) or (entry in late and role != "manual"):
             return None
@@ -79,6 +76,23 @@ def reasons_to_leave_out(found: Survey) -> dict[Entry, Reason]:
         return None
 
     return {entry: why for entry in entries if (why := reason(entry))}
+
+
+def _counting_on(entries: list[Entry], own: list[Entry]) -> set[Entry]:
+    """Those that take up the numbers of the plan's own tasks where these end."""
+    numbers = {
+        each: int(each.label.id)
+        for each in entries
+        if each.label.kind == "number" and each.label.id.isdecimal()
+    }
+    counted = [numbers[each] for each in own if each in numbers]
+    if len(counted) < 2:
+        return set()
+    found, last = set[Entry](), max(counted)
+    for entry, number in numbers.items():
+        if number == last + 1 + len(found):
+            found.add(entry)
+    return found
 
 
 def is_numbered(entry: Entry) -> bool:

@@ -55,14 +55,15 @@ CLOSING = re.compile(
 )
 WORK_LIST = re.compile(
     r"\b(?:implementa|changes\b|steps\b|tasks\b|to-?dos?\b|fixes\b|action items|work (?:items|packages)|modifications"
-    r"|build order|work sequence|execution|ord(?:re|en|em) de"
+    r"|(?:build|delivery) order|order of (?:operations|work)|work sequence|execution|ord(?:re|en|em) de"
     r"|порядок|реализац|реалізац|изменени|шаги|кроки|задачи|cambios|pasos|passos|tareas|étapes"
     r"|umsetzung|schritte|änderungen|alterações|mudanças)"
     r"|顺序|順序|순서|实现|实施|步骤|改动|修改|任务|待完成|変更|実装|手順|구현|변경|작업|단계",
     re.I,
 )
 WORK = re.compile(
-    rf"{WORK_LIST.pattern}|\b(?:plano?|fix|change|solution|approach|roadmap|milestones|phases|fases|etapas|breakdown|priorities|improvements|план|решение"
+    rf"{WORK_LIST.pattern}|\b(?:plano?|fix|change|solution|approach|roadmap|milestones|phases|phasing|fases|etapas|breakdown|priorities"
+    r"|improvements|этапы|план|решение"
     r"|critical files|files? to (?:modify|change|create|edit))\b|方案|计划|計画|계획|우선순위",
     re.I,
 )
@@ -99,7 +100,7 @@ ORDER = re.compile(
 ACTION = re.compile(rf"{ORDER.pattern}|[\w\]]/[\w.-]+\.[a-z]|`[\w.-]+\.[a-z]{{1,5}}`", re.I)
 
 # What an author was meant to replace.
-PLACEHOLDER = re.compile(r"(?:^|[:：] ?| - )(?:\[[^\]:]{2,}\]|<[^>]+>|\{+\w+\}+|_title_)$")
+PLACEHOLDER = re.compile(r"(?:^|[:：] ?| - )(?:\[[^\]:]{2,}\]|<[^>:]+>|\{+\w+\}+|_title_)$")
 
 _HAN = "[一二三四五六七八九十]"
 _NUMBERED = re.compile(
