@@ -143,7 +143,7 @@ def test_after_a_finished_task_the_next_pause_is_short_again():
     run.finish(None, lane=3)
     for lane in (1, 2):
         run.finish(ev.TurnEnd(failure=ev.Failure("died", "claude could not start")), lane=lane)
-    assert run.state.ledger.wait.until == run.now + 60
+    assert run.state.ledger.wait.until == run.now + 60 and run.state.ledger.wait.why.endswith("in 1m.")
 
 
 def night_with(deadly, lanes):

@@ -236,6 +236,8 @@ def wait(d: Deciding, failure: Failure, model_setting: str = "worker.model") -> 
             then = f"run {d.command('stop')} and start again, since a run keeps its environment"
         scope_is = " That is no one task's doing." if failure.kind in _UNEXPLAINED else ""
         text = f"Paused: {failure.detail.rstrip('.')}.{scope_is} {remedy}, then {then}. No task is failed."
+        if failure.kind in _UNEXPLAINED:
+            text += f" The run tries again by itself in {span(until - d.wall)}."
     else:
         until = failure.resets_at + AFTER_RESET if known else d.wall + _backoff(d, ledger.setbacks)
         what = "Usage limit" if failure.kind == "limit" else "The API is unavailable"
