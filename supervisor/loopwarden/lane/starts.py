@@ -1,7 +1,7 @@
 """Lets a few workers start at a time.
 
-A start keeps more than one core busy. In turn, the last worker is up as soon as it would have been, and
-the others sooner. Lanes that begin apart also compete less when their tasks end.
+A start keeps more than one core busy, so little is lost by taking turns. Lanes that begin apart also
+compete less when their tasks end.
 """
 
 import os
