@@ -31,6 +31,11 @@ def doc(outline):
 
 
 READINGS = {
+    "# P|- [ ] Warp|## Dyes, trims, folds (optional)|- [ ] Weft": "Warp, Weft (optional)",
+    "# P|- [ ] Warp|## Future ideas, stretch goals, wishlist|- [ ] Weft": "Warp, Weft (optional)",
+    "# P|- [ ] Warp|## Optional: dyes, trims, folds|- [ ] Weft": "Warp, Weft (optional)",
+    "# P|- [ ] Warp|## Future work - dyes, trims, folds|- [ ] Weft": "Warp, Weft (optional)",
+    "# Loom|Status: Under review|## Context|~|## Fix|~|## Verification|~": "Loom",
     "# P|## Loom|- [ ] 1. A|- [ ] 2. B|- [ ] 3. C|## Final review|- [ ] 4. D|- [ ] 5. E": "A, B, C, D, E",
     "- [ ] <https://a.example/1>|- [ ] <https://a.example/2>": "<https://a.example/1>, <https://a.example/2>",
     "# P|## Phase 1: Warp|~|## Phase 2: Weft|~|## Out of scope|- [ ] Dye": "Warp, Weft, Dye (optional)",

@@ -84,10 +84,9 @@ _ANY = re.compile("|".join(f"(?:{pattern})" for pattern in _VOCABULARY.values())
 _PARTS = re.compile(r"[():：（）\[\]—–,，、/]| -+ |&[^(\[]*+")
 _WORD = re.compile(r"[^\W\d_]+")
 _ASIDE = re.compile(r"[(\[](?:manual|operator|human)\b(?:[)\]]|\s*[-—–,])", re.I)
-# spec-kit calls its test sections optional even when tests were asked for. A list names several kinds of work.
-_PARTLY_OPTIONAL = re.compile(
-    r"\btests?\b.*\boptional\b.*\b(?:if|requested)\b|^[^,(\[]+(?:,[^,(\[]+){2}", re.I
-)
+# spec-kit leaves this on its test sections even when tests were asked for.
+_IF_REQUESTED = re.compile(r"\btests?\b.*\boptional\b.*\b(?:if|requested)\b", re.I)
+_KINDS_OF_WORK = re.compile(r"([\w ]+)(?:,[\w ]+){2,}")
 
 _WEAK: tuple[Role, ...] = ("plain", "tasks", "summary", "review")
 
@@ -101,8 +100,15 @@ def role_of(heading: str) -> Role:
     if parts := [part for part in parts if _ANY.fullmatch(part)]:
         for role, pattern in _PATTERNS.items():
             if any(map(pattern.fullmatch, parts)):
-                return "plain" if role == "optional" and _PARTLY_OPTIONAL.search(heading) else role
+                return "plain" if role == "optional" and _only_seems_optional(heading) else role
     return "plain"
+
+
+def _only_seems_optional(heading: str) -> bool:
+    """In "Tests, docs, stretch" the word speaks for one kind of work among others."""
+    if kinds := _KINDS_OF_WORK.fullmatch(heading):
+        return role_of(kinds[1]) != "optional"
+    return bool(_IF_REQUESTED.search(heading))
 
 
 def names_all_tasks(heading: str) -> bool:

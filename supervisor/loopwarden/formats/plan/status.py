@@ -14,7 +14,7 @@ FINISHED = (
     r"(?:ad|at)?[aoé]|feito|erledigt|готово|выполнено|已?完成|已经?解决|完了|완료|완성"
 )
 _WORDS: dict[PlanState, str] = {
-    "done": rf"(?:(?:development|implementation|code) )?(?:{FINISHED})|(?:(?:in|ready.for|human|code|under).)?review$",
+    "done": rf"(?:(?:development|implementation|code) )?(?:{FINISHED})|(?:(?:in|ready.for|human|code).)?review$",
     "skipped": r"skip(?:ped)?|deferred|cancell?ed|not.planned|won.?t.(?:do|fix)|dropped|postponed",
     "blocked": r"blocked|on.hold",
     "open": r"to.?do|pending|open|not.started|in.progress|started|planned|draft|ready(?:.for.dev\w*)?|proposed"
