@@ -188,7 +188,7 @@ def _examine_project(
             report(finding)
         for finding in preflight.blind_checks(space, settings, plan):
             report(finding)
-        has_hook = space.hooks and os.access(space.hooks / "pre-commit", os.X_OK)
+        has_hook = space.hook("pre-commit")
         if trial and (has_hook or checks or settings.final_checks or settings.setup or settings.git.copied):
             for finding in try_lane(space, settings, checks, report.redact):
                 report(finding)

@@ -140,8 +140,7 @@ class Dispatcher:
     async def _after_landing(self, lane: int, order: actions.Land) -> Result:
         if lane:
             return await self._link(lane).ask(AfterLanding(order.commit, order.base, order.own))
-        hooks = self._space.hooks
-        if order.commit and hooks and (hooks / "post-commit").is_file():
+        if order.commit and self._space.hook("post-commit"):
             return await self._slots.ask(AfterLanding(order.commit, order.base, ""), anyio.Event())
         return actions.Landed()
 

@@ -113,7 +113,7 @@ def _gather(files: LaneFiles, order: actions.Commit) -> tuple[actions.Committed,
 
 def _queue_can_rebase(files: LaneFiles, order: actions.Commit) -> bool:
     """It builds each commit on the newest work in any case. But a hook may rewrite any file, so it must see that work."""
-    return files.space.has_lanes and not order.unstackable and not _hook(files, "pre-commit")
+    return files.space.has_lanes and not order.unstackable and not files.space.hook("pre-commit")
 
 
 def _faults(files: LaneFiles, order: actions.Commit, base: str, changes: dict[str, str]) -> list[Fault]:
@@ -131,14 +131,9 @@ def _from_stash(files: LaneFiles, path: str, lines: list[str]) -> Fault:
     return Fault(text, f"`{first}`" + (f" and {counted(len(lines) - 1, 'more line')}" if lines[1:] else ""))
 
 
-def _hook(files: LaneFiles, name: str) -> Path | None:
-    path = files.space.hooks / name if files.space.hooks else None
-    return path if path and path.is_file() and os.access(path, os.X_OK) else None
-
-
 async def _pre_commit(files: LaneFiles, base: str) -> bool:
     """A formatter's hook fails when it has changed a file, and passes once that is staged."""
-    if not _hook(files, "pre-commit"):
+    if not files.space.hook("pre-commit"):
         return False
     before = await run_sync(files.tree.git, "write-tree")
     try:
@@ -152,7 +147,7 @@ async def _pre_commit(files: LaneFiles, base: str) -> bool:
 
 async def run_hook(files: LaneFiles, name: str, *arguments: str, shared: Path | None = None) -> bool:
     """Run one of the repository's hooks, from the user's own copy. Returns whether it has that one."""
-    if not (path := _hook(files, name)):
+    if not (path := files.space.hook(name)):
         return False
     # Through a shell, as git does, so that a hook needs no #! line.
     command = ["/bin/sh", "-c", 'exec "$0" "$@"', str(path), *arguments]

@@ -46,6 +46,11 @@ class Workspace:
     lock: "threading.RLock" = field(default_factory=threading.RLock)
     """For the run branch and the list of worktrees: git cannot read one that is half made."""
 
+    def hook(self, name: str) -> Path | None:
+        """The user's hook of this name, if git would run it."""
+        path = self.hooks / name if self.hooks else None
+        return path if path and path.is_file() and os.access(path, os.X_OK) else None
+
     @property
     def has_lanes(self) -> bool:
         return self.kind == "worktree"
