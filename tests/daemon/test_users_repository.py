@@ -5,7 +5,7 @@ import json
 import pytest
 
 from loopwarden.rehearsal.messages import bash, say, write
-from tests.support.samples import BASH, ONE, TWO
+from tests.support.samples import APART, BASH, ONE, TWO
 from tests.support.sandbox import needs_sandbox
 from tests.support.world import create_named_file, until
 
@@ -94,6 +94,28 @@ def test_what_gets_past_the_guard_is_undone_or_reported_on_its_task(world):
     assert [id_ for id_, note in remarks(world, "worker_notes") if "quiet.md" in note] == ["5"]
     assert world.git("rev-parse", "feature") == world.git("rev-parse", "main")
     assert "stray" not in world.git("log", "--format=%s", "loopwarden/plan") and "bad" not in world.changed()
+
+
+def test_a_move_of_the_run_branch_is_flagged_on_its_task_though_another_comes_across_it(world):
+    gates = {task: world.gate(task) for task in "12"}
+    stray = f"at=$(git rev-parse HEAD); git switch loopwarden/plan; {UNGUARDED} commit --allow-empty -m x; git checkout $at"
+
+    def work(request):
+        if request.task == "2":
+            yield bash(stray)
+        yield bash(gates[request.task].command)
+        yield from create_named_file(request)
+
+    world.repository(APART, BASH)
+    world.script(work)
+    run = world.spawn("run", "--lanes", "2")
+    for gate in gates.values():
+        gate.reached()
+    gates["1"].open()
+    until(lambda: "so it was put back" in world.log())
+    gates["2"].open()
+    assert run.wait(60) == 0
+    assert [task for task, flag in remarks(world) if "so it was put back" in flag] == ["2"]
 
 
 def test_an_edit_of_the_checkout_just_before_a_crash_is_reported_by_the_next_run(world):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from loopwarden.core.model.inputs import Alerted
 from loopwarden.core.model.wording import some
-from loopwarden.daemon.calls import Call
+from loopwarden.daemon.calls import Call, Calls
 from loopwarden.host.git.picture import Change, Picture
 from loopwarden.host.git.reach import Reach
 from loopwarden.host.git.reflogs import movers_since, take_back
@@ -27,11 +27,9 @@ def judge(space: Workspace, changes: list[Change], calls: list[Call], new: Pictu
     """A branch that a worker moved is put back, in `new` too."""
     alerts = []
     found: dict[tuple[str, bool], list[str]] = defaultdict(list)
-    reaches = {call: Reach(call.text, _folder(space, call)) for call in calls} if changes else {}
+    reaches = _reaches(space, calls) if changes else {}
     for change in changes:
-        during = [call for call in calls if _was_running(space, call, change)]
-        able = [call for call in during if _is_able(space, call, reaches[call])]
-        naming = [call for call in able if _points_at(space, call, reaches[call], change)]
+        during, able, naming = _narrow_down(space, change, reaches)
         if change.name.startswith("refs/heads/") and change.kind == "ref" and change.after:
             tip, text = take_back(space, change.name, space.git.commit_of(change.name))
             if text:
@@ -52,6 +50,25 @@ def judge(space: Workspace, changes: list[Change], calls: list[Call], new: Pictu
         text = f"while the worker on {task} ran a tool, your repository changed: {some(texts)}"
         alerts.append(Alerted(f"{text}. Unless that was you, look at it", (task,), grave))
     return alerts
+
+
+def who_moved(space: Workspace, calls: Calls, change: Change) -> tuple[str, ...]:
+    """The tasks likeliest to have made a move that is known to be a worker's."""
+    during, able, naming = _narrow_down(space, change, _reaches(space, calls.all()))
+    return _tasks(naming or able or during)
+
+
+def _reaches(space: Workspace, calls: list[Call]) -> dict[Call, Reach]:
+    return {call: Reach(call.text, _folder(space, call)) for call in calls}
+
+
+def _narrow_down(
+    space: Workspace, change: Change, reaches: dict[Call, Reach]
+) -> tuple[list[Call], list[Call], list[Call]]:
+    """The calls that were running, those of them that could have made the change, and those that name it."""
+    during = [call for call in reaches if _was_running(space, call, change)]
+    able = [call for call in during if _is_able(space, call, reaches[call])]
+    return during, able, [call for call in able if _points_at(space, call, reaches[call], change)]
 
 
 def _tasks(calls: list[Call]) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ In place the branch is the user's own, and the checkout also moves it back to fo
 
 import os
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
 
 from loopwarden.core.model.actions import BranchRead, Land, Landed, ReadBranch
@@ -13,14 +14,17 @@ from loopwarden.core.model.wording import some
 from loopwarden.host.git import links, reflogs
 from loopwarden.host.git.command import GitError
 from loopwarden.host.git.merges import existing, has_work_of
+from loopwarden.host.git.picture import Change, dated
 from loopwarden.host.git.rewrites import rewrite
 from loopwarden.host.git.workspace import Workspace
 from loopwarden.host.store.places import content_of, slug, write_if_changed
 
 
 class RunBranch:
-    def __init__(self, space: Workspace) -> None:
-        self._space, self._git = space, space.git
+    def __init__(
+        self, space: Workspace, who_moved: Callable[[Change], tuple[str, ...]] = lambda _: ()
+    ) -> None:
+        self._space, self._git, self._who_moved = space, space.git, who_moved
         self._reported = space.run.path / "branch-reported"
         ours = reflogs.as_we_left(space.git, space.ref) or space.tip()
         after, _, reported = (content_of(self._reported) or b"").decode(errors="replace").partition(" ")
@@ -70,9 +74,11 @@ class RunBranch:
             tip = space.tip()
             if tip in ("", self._last_tip) or not space.has_lanes:
                 return tip
+            # Any task may be the one to come across the move, so the blame goes by when it was made.
+            move = dated(space, "ref", space.ref, self._last_tip, tip)
             tip, undone = reflogs.take_back(space, space.ref, tip)
             if undone:
-                self._alerts.append(Alerted(undone))
+                self._alerts.append(Alerted(undone, self._who_moved(move)))
             if tip != self._last_tip:
                 self._account_for(self._last_tip, tip)
                 write_if_changed(self._reported, f"{reflogs.as_we_left(self._git, space.ref)} {tip}")

@@ -31,9 +31,11 @@ _AFTER_A_TURN = 1.0
 
 
 class Oversight:
-    def __init__(self, loop: Loop, space: Workspace, branch: RunBranch, redact: Redactor) -> None:
+    def __init__(
+        self, loop: Loop, space: Workspace, branch: RunBranch, calls: Calls, redact: Redactor
+    ) -> None:
         self._loop, self._space, self._branch, self._redact = loop, space, branch, redact
-        self._saved, self._calls = space.run.path / "picture.json", Calls(space.run.path / "calls.jsonl")
+        self._saved, self._calls = space.run.path / "picture.json", calls
         self._picture: Picture = {}
         with contextlib.suppress(OSError, ValueError):
             self._picture = json.loads(self._saved.read_bytes())
@@ -84,25 +86,25 @@ class Oversight:
 
     async def _look(self) -> None:
         async with self._looking:
-            worked, self._worked = tuple(sorted(self._worked)), set()
+            began, worked, self._worked = time.time(), tuple(sorted(self._worked)), set()
             try:
                 await run_sync(self._branch.review)
                 self._tell(self._branch.take_alerts(), worked)
                 if self._calls.all() or not (self._picture or self._loop.state.settings.sandbox.enabled):
                     await self._compare(worked)
+                    self._calls.forget_before(began)
             except (GitError, OSError) as error:
                 self._tell(
                     [Alerted(f"your repository could not be checked for a worker's changes: {error}")], worked
                 )
 
     async def _compare(self, worked: tuple[str, ...]) -> None:
-        began, old = time.time(), self._picture
+        old = self._picture
         new = await run_sync(picture.take, self._space)
         found = await run_sync(lambda: list(picture.changes(self._space, old, new))) if old else []
         self._tell(await run_sync(judge, self._space, found, self._calls.all(), new), worked)
         self._picture = new
         await run_sync(write_if_changed, self._saved, json.dumps(new))
-        self._calls.forget_before(began)
 
     def _tell(self, alerts: list[Alerted], worked: tuple[str, ...]) -> None:
         for alert in alerts:

@@ -16,7 +16,9 @@ from loopwarden.agents.protocol import WorkerServices, ignore
 from loopwarden.core.model import actions, inputs
 from loopwarden.core.model import effects as fx
 from loopwarden.daemon.awake import KeepAwake
+from loopwarden.daemon.blame import who_moved
 from loopwarden.daemon.branch import RunBranch
+from loopwarden.daemon.calls import Calls
 from loopwarden.daemon.configwatch import ConfigWatch
 from loopwarden.daemon.dispatch import Dispatcher
 from loopwarden.daemon.link import LaneLink, Runner
@@ -72,8 +74,9 @@ class Shell:
         self._configuration = ConfigWatch(loop, startup, space)
         self._server = Server(loop, startup, self._configuration, self._plan)
         self._notifier = Notifier(loop, startup, tag)
-        branch = RunBranch(space)
-        self._oversight = Oversight(loop, space, branch, startup.redact)
+        calls = Calls(space.run.path / "calls.jsonl")
+        branch = RunBranch(space, partial(who_moved, space, calls))
+        self._oversight = Oversight(loop, space, branch, calls, startup.redact)
         tender = Tender(space, branch, startup.publishing, startup.redact) if startup.publishing else None
         self._dispatcher = Dispatcher(loop, space, branch, self._plan, self._link, self._on_nodes, tender)
         self._links: dict[int, LaneLink] = {}

@@ -113,6 +113,12 @@ def _traces(space: Workspace, kind: str, name: str) -> list[Path]:
     return [space.git.folder / name]
 
 
+def dated(space: Workspace, kind: str, name: str, before: str, after: str) -> Change:
+    first, *others = _traces(space, kind, name)
+    times = [_changed_at(first), *map(_changed_at, filter(os.path.exists, others))]
+    return Change(kind, name, before, after, times)
+
+
 def changes(space: Workspace, old: Picture, new: Picture) -> Iterator[Change]:
     # A tick, or an edit of the settings, has rules of its own.
     exempt = {space.relative(path) for path in (space.run.plan, *space.configuration)}
@@ -129,6 +135,4 @@ def changes(space: Workspace, old: Picture, new: Picture) -> Iterator[Change]:
                 if name in exempt or ours or after == "folder":
                     continue
             if before != after:
-                first, *others = _traces(space, kind, name)
-                times = [_changed_at(first), *map(_changed_at, filter(os.path.exists, others))]
-                yield Change(kind, name, before, after, times)
+                yield dated(space, kind, name, before, after)
