@@ -8,14 +8,19 @@ SANDBOX_SDK ?= 0.2.186
 # Ray has an environment of its own, so that the tests show that nothing else needs it.
 RAY := $(VENV)/cluster
 
-.PHONY: demo test contract lint install crash soak upgrade cluster bench sends github-schemas
+.PHONY: demo test test-all contract lint install crash soak upgrade cluster bench sends github-schemas
 
 demo: $(VENV)/.demo
 	$(BIN)/loopwarden demo
 
 # Without cached bytecode, each of pytest's workers spends seconds on compiling the tests.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n 3 --dist worksteal
+
 test: $(VENV)/.dev
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n 3 --dist worksteal
+	$(PYTEST) -m "not long"
+
+test-all: $(VENV)/.dev
+	$(PYTEST)
 
 contract: $(VENV)/.dev $(VENV)/older/$(SANDBOX_SDK)/claude_agent_sdk/_bundled/claude $(OLDER_SDKS:%=contract-%)
 	LW_TEST_CLI="$(abspath $(word 2,$^))" $(BIN)/pytest -q tests/daemon/test_sandbox.py -k "ordinary_work and headless"
@@ -67,5 +72,5 @@ $(VENV)/.demo $(VENV)/.dev: $(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/
 
 $(RAY)/.cluster: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/python -m venv $(RAY)
-	$(RAY)/bin/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[demo,cluster]'
+	$(RAY)/bin/pip install --no-compile --quiet --disable-pip-version-check -c constraints.txt -e '.[demo,cluster]'
 	@touch $@

@@ -13,7 +13,7 @@ from loopwarden.rehearsal.messages import done, error, read, say, subscription, 
 from loopwarden.views.status import read_status
 from loopwarden.views.text.live import screen
 from tests.support.accounts import DAY, TOKEN, subscribe
-from tests.support.samples import APART, ONE, TWO
+from tests.support.samples import APART, DRIVERS, ONE, TWO
 from tests.support.world import create_named_file, until
 
 
@@ -34,7 +34,7 @@ def slowly(request):
     yield from create_named_file(request)
 
 
-@pytest.mark.parametrize("driver", ["headless", "terminal"])
+@pytest.mark.parametrize("driver", DRIVERS)
 def test_extra_usage_stops_at_the_next_boundary_is_shown_everywhere_and_a_reload_lifts_that(world, driver):
     notices, now = world.scratch / "notices", time.time()
     config = f'[worker]\ndriver = "{driver}"\n[notify]\ncommand = "cat >> {notices}"\non = "wait"\n'
@@ -138,7 +138,7 @@ def test_lapsed_cloud_credentials_pause_the_run(world):
     assert "Amazon Bedrock" in world.log() and not world.facts(WorkerCrashed)
 
 
-@pytest.mark.parametrize("driver", ["headless", "terminal"])
+@pytest.mark.parametrize("driver", DRIVERS)
 def test_a_size_that_comes_at_a_messages_end_is_seen_and_a_refusal_holds_its_task(world, driver):
     def worker(request):
         yield write(f"{request.folder}/a.txt", "a", tokens=120_000, late_usage=True)

@@ -51,7 +51,14 @@ PROJECTS = {
 
 @needs_sandbox
 @pytest.mark.parametrize(
-    "manager", [pytest.param(name, marks=needs_programs(*{name} - {"pip"})) for name in PROJECTS]
+    "manager",
+    [
+        pytest.param("uv", marks=needs_programs("uv")),
+        pytest.param("npm", marks=needs_programs("npm")),
+        pytest.param("pip", marks=pytest.mark.long),
+        pytest.param("pnpm", marks=[pytest.mark.long, needs_programs("pnpm")]),
+        pytest.param("cargo", marks=[pytest.mark.long, needs_programs("cargo")]),
+    ],
 )
 def test_a_worker_adds_a_dependency_from_a_private_mirror_with_the_settings_that_init_writes(world, manager):
     files, adding, (source, use) = PROJECTS[manager]

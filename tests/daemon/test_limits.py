@@ -69,6 +69,7 @@ def test_a_check_that_hangs_is_ended_at_its_time(world):
     assert "did not finish within 1s" in world.status()["tasks"][0]["why"]
 
 
+@pytest.mark.long
 def test_a_check_that_prints_a_gigabyte_is_read_in_bounded_memory(world):
     gate = world.gate()
     flood = f"yes {'y' * 99} | head -c 1000000000"

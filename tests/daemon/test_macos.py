@@ -17,7 +17,7 @@ from loopwarden.host.sandbox.policy import Rule, rule_for
 from loopwarden.host.store.places import find_plan
 from loopwarden.rehearsal.messages import bash, tool
 from tests.support.mac.sitecustomize import play_mac
-from tests.support.samples import BASH, ONE
+from tests.support.samples import BASH, DRIVERS, ONE
 from tests.support.world import create_named_file, until
 
 DETACH = "perl -MPOSIX -e 'fork and exit; setsid; exec @ARGV'"
@@ -48,7 +48,7 @@ def sleepers(world):
     return found
 
 
-@pytest.mark.parametrize("driver", ["headless", "terminal"])
+@pytest.mark.parametrize("driver", DRIVERS)
 def test_what_a_worker_or_a_check_leaves_running_is_ended_though_it_shows_no_tag(world, bystander, driver):
     working, checking = world.gate("working"), world.gate("checking")
 

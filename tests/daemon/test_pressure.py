@@ -9,7 +9,7 @@ import pytest
 from loopwarden.core.model.facts import ContextActed, ContextMeasured, WaitBegan
 from loopwarden.rehearsal.messages import bash, done, error, read, say, tool, write
 from tests.support.parts import fill_once, saving
-from tests.support.samples import BASH, ONE
+from tests.support.samples import BASH, DRIVERS, ONE
 from tests.support.world import create_named_file
 
 BY_COMMAND = '[context]\nclear_by = "command"\n'
@@ -136,7 +136,7 @@ def test_a_context_too_large_to_answer_is_rebuilt_from_git_and_a_fresh_one_holds
     assert (task["state"], task["attempts"]) == ("held", 1) and "the restore failed" in task["why"]
 
 
-@pytest.mark.parametrize("driver", ["headless", "terminal"])
+@pytest.mark.parametrize("driver", DRIVERS)
 def test_a_rung_reached_as_the_worker_begins_to_wait_is_no_stop_without_a_claim(world, driver):
     gate = world.gate()
 

@@ -13,7 +13,7 @@ from loopwarden.core.model.facts import Denied
 from loopwarden.rehearsal.actor import save
 from loopwarden.rehearsal.messages import bash, done, say, write
 from tests.support.journals import run_folder
-from tests.support.samples import BASH, ONE
+from tests.support.samples import BASH, DRIVERS, ONE
 from tests.support.sandbox import SANDBOXED, needs_sandbox, results, serving
 from tests.support.untidy import together
 from tests.support.world import LOOPWARDEN, create_named_file, until
@@ -94,7 +94,7 @@ def test_work_that_was_undone_between_two_holds_stays_undone_and_the_checkpoint_
     assert world.changed() == ["a.txt"] and "THE-CAUSE-IS-DNS" in world.stand_in_prompts()[-1]["text"]
 
 
-@pytest.mark.parametrize("driver", ["headless", "terminal"])
+@pytest.mark.parametrize("driver", DRIVERS)
 def test_a_saved_rule_reaches_a_working_worker_which_keeps_its_conversation(world, driver):
     gate = world.gate()
 

@@ -6,6 +6,7 @@ import os
 import pytest
 
 from loopwarden.rehearsal.messages import bash, done, say, tool, write
+from tests.support.samples import DRIVERS
 from tests.support.sandbox import break_bubblewrap, needs_programs, needs_sandbox, program, results
 from tests.support.untidy import together, untidy_worker
 from tests.support.world import LOOPWARDEN, create_named_file, until
@@ -18,7 +19,6 @@ PLAN = """
 - [ ] Go
 """
 FREE = '[worker]\nallow = ["Bash"]\n'
-DRIVERS = ["headless", "terminal"]
 
 
 @pytest.mark.parametrize("sandbox", [pytest.param(True, marks=needs_sandbox), False])

@@ -3,12 +3,16 @@
 import json
 from pathlib import Path
 
+import pytest
+
 ONE = "- [ ] Task 1: Create a.txt\n"
 TWO = ONE + "- [ ] Task 2: Create b.txt\n"
 APART = "- [ ] Task 1: [P] Create a.txt\n- [ ] Task 2: [P] Create b.txt\n"
 BASH = '[worker]\nallow = ["Bash"]\n'
 # macOS has no `setsid` program.
 SETSID = "perl -MPOSIX -e 'setsid; exec @ARGV'"
+# The drivers' own tests run on both every time, so a whole run on the slower one is a long test.
+DRIVERS = ["headless", pytest.param("terminal", marks=pytest.mark.long)]
 TERMINAL = '[worker]\ndriver = "terminal"\n'
 
 

@@ -15,7 +15,10 @@ DEATHS = {
 }
 
 
-@pytest.mark.parametrize("layout", DEATHS)
+@pytest.mark.parametrize(
+    "layout",
+    [name if name == "four-lanes" else pytest.param(name, marks=pytest.mark.long) for name in DEATHS],
+)
 def test_dying_again_and_again_loses_nothing_and_does_nothing_twice(layout):
     command = [sys.executable, "-m", "tests.sweeps.crash", layout, "--at", *map(str, DEATHS[layout])]
     ran = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
