@@ -38,3 +38,26 @@ def test_a_worker_that_never_comes_up_holds_no_other_back(monkeypatch):
         assert all(begun.is_set() for begun, _ in workers)
 
     anyio.run(scene)
+
+
+def test_a_lull_comes_when_those_who_were_waiting_are_up(monkeypatch):
+    monkeypatch.setattr(starts, "_LONGEST_TURN", 600)
+
+    async def scene():
+        turns, lull, ups = starts.Starts(1), anyio.Event(), [anyio.Event(), anyio.Event()]
+
+        async def wait():
+            await turns.wait_for_lull()
+            lull.set()
+
+        async with anyio.create_task_group() as tasks:
+            for up in ups:
+                tasks.start_soon(turns.take_turn, anyio.Event(), up)
+            tasks.start_soon(wait)
+            for up in ups:
+                await anyio.wait_all_tasks_blocked()
+                assert not lull.is_set()
+                up.set()
+        assert lull.is_set()
+
+    anyio.run(scene)

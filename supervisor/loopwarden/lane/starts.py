@@ -22,3 +22,8 @@ class Starts:
             begun.set()
             with anyio.move_on_after(_LONGEST_TURN):
                 await up.wait()
+
+    async def wait_for_lull(self) -> None:
+        """Until those who are now waiting for a turn have had one."""
+        async with self._turns:
+            pass

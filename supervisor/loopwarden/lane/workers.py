@@ -61,10 +61,12 @@ class Workers:
         return process
 
     async def _run(self, process: Process) -> None:
-        # Nothing waits for a spare, so it takes no turn from a worker that is needed.
+        # Nothing waits for a spare, so it lets the workers that are needed go first.
         if process.generation:
             self._tasks.start_soon(self._starts.take_turn, process.may_start, process.ready)
             await process.may_start.wait()
+        else:
+            await self._starts.wait_for_lull()
         process.failure = await self._tasks.start(process.driver.run)
         if not process.generation and not process.failure and not await process.driver.stand_by():
             process.exited = True
