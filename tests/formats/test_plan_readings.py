@@ -31,6 +31,14 @@ def doc(outline):
 
 
 READINGS = {
+    "## Plan: Loom|~||**Steps**|1. Warp|2. Weft||**Verification**|1. Pull||**Further Considerations**|1. Dye": "Warp, Weft",
+    "# Loom|## Context|~|## P0: Fix the warp|~|## P1: Add the weft|~": "Fix the warp, Add the weft",
+    "# Loom|## Phase 1: Set up|### 1-1. Warp|~|### 1-2. Weft|~|## Phase 2: Finish|### 2-1. Dye|~|### 2-2. Fold|~": (
+        "Warp, Weft, Dye, Fold"
+    ),
+    "# Loom|## Fas 1: Grund|### 1.1 Varp|~|### 1.2 Inslag|~|## Fas 2: Slut|### 2.1 Färg|~|### 2.2 Vik|~": (
+        "Varp, Inslag, Färg, Vik"
+    ),
     "# P|- [ ] Warp|## Dyes, trims, folds (optional)|- [ ] Weft": "Warp, Weft (optional)",
     "# P|- [ ] Warp|## Future ideas, stretch goals, wishlist|- [ ] Weft": "Warp, Weft (optional)",
     "# P|- [ ] Warp|## Optional: dyes, trims, folds|- [ ] Weft": "Warp, Weft (optional)",

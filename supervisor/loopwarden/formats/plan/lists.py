@@ -81,6 +81,7 @@ def _items(parts: Parts, section: Section) -> list[Span]:
     if not is_topic and (section in parts.asides or role not in ("plain", "tasks", "optional")):
         return []
     items = [each for each in section.items if not _BLANK_OR_LINK.fullmatch(each.text) and not each.boxes()]
+    items = [each for each in items if not wording.is_aside(_caption(parts, each))]
     can_wait = bool(items) and role != "tasks" and wording.SOME_DAY.search(section.text[:200])
     is_done = section in parts.done or (parts.is_to_do and section.text.endswith(STAMP))
     spans = []
@@ -92,12 +93,16 @@ def _items(parts: Parts, section: Section) -> list[Span]:
     return spans
 
 
+def _caption(parts: Parts, item: Item | None) -> str:
+    """A line such as "**Steps**" above a list, which stands in for a heading."""
+    return parts.lines[item.caption][:30] if item and item.caption is not None else ""
+
+
 def _is_called_work(parts: Parts, spans: list[Span]) -> bool:
     first, section = spans[0], spans[0].section
     if not parts.is_open(section) or _FILES.match(section.text):
         return False
-    caption = first.item.caption if first.item else None
-    if caption is not None and wording.WORK_LIST.search(parts.lines[caption][:30]):
+    if wording.WORK_LIST.search(_caption(parts, first.item)):
         return True
     # Under Fix or Approach, a short list among much prose only makes a point.
     is_main = (spans[-1].end - first.row) * 3 > section.own_end - section.row

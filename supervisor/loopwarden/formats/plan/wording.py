@@ -10,12 +10,12 @@ ADDED = "Added tasks"
 # Numbered under one of these words, a heading is a piece of work wherever it stands.
 STAGE = re.compile(
     rf"{TASK_WORD}|phase|stage|part|milestone|m|t|fix|change|feature|pr|commit|sprint|week|day|wave|batch|slice"
-    r"|fase|etapa|parte|partie|teil|bagian|tahap|фаза|этап|етап|часть|阶段|階段|步|部分|フェーズ|段階",
+    r"|fase|fas|faza|fáze|vaihe|aşama|etapa|parte|partie|teil|bagian|tahap|фаза|этап|етап|часть|阶段|階段|步|部分|フェーズ|段階",
     re.I,
 )
 NEVER_WORK = re.compile(
     r"option|alternative|approach|challenge|risk|question|q|example|decision|adr|scenario|test|case|appendix"
-    r"|version|v|p|table|figure|iteration|attempt|round|assumption|方案",
+    r"|version|v|table|figure|iteration|attempt|round|assumption|方案",
     re.I,
 )
 CHECKING = re.compile(
@@ -107,7 +107,7 @@ _NUMBERED = re.compile(
     rf"""[^\w`|]{{0,12}}+(?:
       第\s?(?P<nth>{_HAN}{{1,3}}|\d{{1,3}})\s?(?P<unit>阶段|階段|步|部分|段階)
     | (?P<word>[^\W\d_]{{1,20}}?)??[-\s]{{0,2}}\#?
-      (?P<id>\d{{1,3}}[a-zA-Z]?(?:\.\d{{1,3}}[a-z]?){{0,3}}(?:[-–]\d{{1,2}}(?=[:：]))?
+      (?P<id>\d{{1,3}}[a-zA-Z]?(?:\.\d{{1,3}}[a-z]?){{0,3}}(?:[-–]\d{{1,2}}(?=[:：]|\.\s))?
         |\b(?:[IVX]{{2,4}}|[A-Z])(?!\ [a-z])|{_HAN}{{1,2}})
     )(?:(?P<stop>\ufe0f?\u20e3|\**\s*+(?:[:：、)\]—–·]|\.(?!\w)|-+\s))|\**(?=\s|$))""",
     re.X,
