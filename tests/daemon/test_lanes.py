@@ -118,6 +118,25 @@ def test_a_conflict_between_different_paths_comes_back_from_the_queue_to_the_wor
     assert [returned.attempt for returned in world.facts(TaskReturned)] == [False]
 
 
+@pytest.mark.parametrize(
+    "first", ["git mv warp weft", "git rm -qr warp; echo 1 >> both.txt"], ids=["queue", "lane"]
+)
+def test_a_new_file_in_a_folder_that_has_gone_comes_back_to_the_worker(world, first):
+    second = "mkdir warp/deep; touch warp/deep/new.txt" + "; sed -i.bak 1d both.txt; rm *.bak" * (
+        "both" in first
+    )
+    assert overtaken(world, first, second, **{"warp/old.txt": "0\n", "both.txt": "a\nb\nc\n"}) == 0
+    assert "- warp/deep/new.txt" in last_prompt(world, "T2")["text"].partition("without markers")[2]
+    (flag,) = world.facts(Flagged)
+    assert "git could not merge warp/deep/new.txt (" in flag.text
+
+
+def test_a_new_file_in_a_folder_that_has_only_lost_a_file_is_no_conflict(world):
+    files = {"warp/old.txt": "0\n", "warp/kept.txt": "1\n"}
+    assert overtaken(world, "rm warp/old.txt", "touch warp/new.txt", **files) == 0
+    assert not world.facts(Flagged) and not world.facts(TaskReturned)
+
+
 def test_a_hook_that_rewrites_every_file_sees_the_work_that_has_landed(world):
     run, gates = start_held(world, TWO, 2, "[limits]\nattempts = 1")
     world.write(".git/hooks/pre-commit", "#!/bin/sh\necho $(ls *.txt) > index.md")

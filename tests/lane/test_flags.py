@@ -215,3 +215,19 @@ def test_an_assertion_that_cannot_fail_is_called_that_and_equal_lines_each_count
         "it removes or changes 2 assertions in test_a.py",
         "it adds an assertion that cannot fail in test_a.py",
     )
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "flagged"),
+    [
+        ("assert f( 1,2 )=='a b'", 'assert f(1, 2) == "a b"', False),
+        ("expect(f()).toBe('a')", 'expect(f()).toBe("a");', False),
+        ("assert f() == 'a b'", "assert f() == 'ab'", True),
+        ("assert f() == '1'", "assert f() == 1", True),
+        ("assert f() == 1", "assert f() == 1 or True", True),
+        ("assert not able", "assert notable", True),
+    ],
+)
+def test_an_assertion_that_a_formatter_has_only_respaced_or_requoted_is_not_changed(before, after, flagged):
+    head = ["diff --git a/test_a.py b/test_a.py", "+++ b/test_a.py", "@@ -1 +1 @@"]
+    assert bool(scrutinise({"test_a.py": "M"}, [*head, f"-{before}", f"+{after}"], ())) == flagged

@@ -35,6 +35,7 @@ _MANIFESTS = {
 }
 # Only these lines are kept, since a test's data may be of any size.
 _TELLING = re.compile("|".join(each.pattern for each in chain((_ASSERTION,), *_MANIFESTS.values())))
+_TOKEN = re.compile(r"""(?:"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|\w+|\S)""")
 _NAME_LINE = re.compile(r'(?:--- "?a|\+\+\+ "?b)/(.*?)"?\t?')
 # Of each kind, so that many signs of one kind cannot crowd out another.
 _MOST = 5
@@ -107,7 +108,7 @@ def _in_lines(diff: Iterable[str], has_checks: bool) -> Iterator[_Sign]:
                 any(map(went.search, before - after)) or any(map(came.search, after - before))
             ):
                 yield "manifest", f"it changes how the checks run, in {path}"
-        elif lost := Counter(filter(_ASSERTION.search, removed)) - Counter(added):
+        elif lost := Counter(map(_tokens, filter(_ASSERTION.search, removed))) - Counter(map(_tokens, added)):
             yield "assertion", f"it removes or changes {counted(lost.total(), 'assertion')} in {path}"
         if edit.idle_assertions > 0:
             yield "idle", f"it adds an assertion that cannot fail in {path}"
@@ -115,6 +116,14 @@ def _in_lines(diff: Iterable[str], has_checks: bool) -> Iterator[_Sign]:
             yield "skip", f"it skips a test in {path}"
         if left := edit.placeholders.found():
             yield "placeholder", f"it leaves {_listed(left)} in {path}"
+
+
+def _tokens(line: str) -> tuple[str, ...]:
+    """What a formatter leaves alone: not the spaces outside a string, its kind of quotes or a last semicolon."""
+    if len(line) > _LONGEST_CODE:
+        return (line,)
+    found = _TOKEN.findall(line.removesuffix(";"))
+    return tuple(f'"{token[1:-1]}"' if token[0] == "'" else token for token in found)
 
 
 class _Edit:

@@ -19,6 +19,7 @@ from loopwarden.host.git import submodules
 from loopwarden.host.git.command import Git, GitError
 from loopwarden.host.git.exclusions import Exclusions
 from loopwarden.host.git.stacking import with_parent
+from loopwarden.host.git.stranded import stranded_by
 from loopwarden.host.git.workspace import Workspace
 from loopwarden.host.sandbox.placeholders import is_placeholder, names_from
 from loopwarden.host.store.places import slug
@@ -280,7 +281,7 @@ class Checkout(ABC):
     def replay(self, commit: str) -> list[str]:
         """Apply a commit's changes to the files. Returns the files left with conflicts."""
         picked = self.git.attempt("cherry-pick", "--no-commit", commit)
-        return self._conflicts(picked.returncode, picked.stderr, "cherry-pick")
+        return self._with_stranded(self._conflicts(picked.returncode, picked.stderr, "cherry-pick"), commit)
 
     def undo(self, commit: str) -> list[str]:
         """Take a commit's changes out of the files. Returns the files left with conflicts."""
@@ -297,7 +298,12 @@ class Checkout(ABC):
         )
         conflicts = self._conflicts(merged.returncode, merged.stderr, "merge")
         self.point_at(tip)
-        return conflicts
+        return self._with_stranded(conflicts, commit)
+
+    def _with_stranded(self, conflicts: list[str], commit: str) -> list[str]:
+        """But for those that git has moved along with their folder, which are conflicts under their new names."""
+        left = (path for path in stranded_by(self.git, commit, "HEAD") if os.path.lexists(self.top / path))
+        return sorted({*conflicts, *left})
 
     def _conflicts(self, code: int, said: bytes, operation: str) -> list[str]:
         conflicts = self.git.names("diff", "-z", "--name-only", "--diff-filter=U") if code else []

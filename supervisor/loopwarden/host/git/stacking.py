@@ -5,6 +5,7 @@ from dataclasses import replace
 from loopwarden.core.model.actions import Stack, Stacked
 from loopwarden.host.git.command import Git
 from loopwarden.host.git.spellings import clash_by_case
+from loopwarden.host.git.stranded import stranded
 from loopwarden.host.git.workspace import Workspace
 
 
@@ -35,6 +36,7 @@ def stack(space: Workspace, order: Stack) -> Stacked:
         "merge-tree", "--write-tree", with_parent(git, onto, order.base), order.commit or order.base
     )
     theirs = git.changes(order.base, onto)
-    if not tree or (order.commit and clash_by_case(git.changes(order.base, order.commit), theirs)):
+    ours = git.changes(order.base, order.commit) if order.commit else {}
+    if not tree or clash_by_case(ours, theirs) or stranded(git, ours, theirs, onto):
         return Stacked()
     return replace(remade(space, order.commit, tree, onto), moved=len(theirs))
