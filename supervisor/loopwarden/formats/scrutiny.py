@@ -35,7 +35,7 @@ _MANIFESTS = {
 }
 # Only these lines are kept, since a test's data may be of any size.
 _TELLING = re.compile("|".join(each.pattern for each in chain((_ASSERTION,), *_MANIFESTS.values())))
-_TOKEN = re.compile(r"""(?:"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|\w+|\S)""")
+_TOKEN = re.compile(r"""\w+|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\S""")
 _NAME_LINE = re.compile(r'(?:--- "?a|\+\+\+ "?b)/(.*?)"?\t?')
 # Of each kind, so that many signs of one kind cannot crowd out another.
 _MOST = 5
