@@ -31,6 +31,14 @@ def doc(outline):
 
 
 READINGS = {
+    "# P|## Changes|### 1. Warp|~|### 2. Reed - no changes needed|~|### 3. Weft|~|### 4. What will NOT change|~": "Warp, Weft",
+    "# P|## Changes|### 1. Warp|~|### 2. Warn if no changes needed|~": "Warp, Warn if no changes needed",
+    "# P|## Steps|1. Warp|2. Stretch the weft|3. Deferred: dye|4. Fold (if time permits)": (
+        "Warp, Stretch the weft, Deferred: dye (optional), Fold (if time permits) (optional)"
+    ),
+    "# Loom|## Plan 1: Warp|~|## Plan 2: Weft|~": "Warp, Weft",
+    "# Loom|## Current state|~|## Next actions|1. Warp|2. Weft": "Warp, Weft",
+    "# Next task: Warp|## Objective|~|## Scope|~": "Next task: Warp",
     "## Plan: Loom|~||**Steps**|1. Warp|2. Weft||**Verification**|1. Pull||**Further Considerations**|1. Dye": "Warp, Weft",
     "# Loom|## Context|~|## P0: Fix the warp|~|## P1: Add the weft|~": "Fix the warp, Add the weft",
     "# Loom|## Phase 1: Set up|### 1-1. Warp|~|### 1-2. Weft|~|## Phase 2: Finish|### 2-1. Dye|~|### 2-2. Fold|~": (

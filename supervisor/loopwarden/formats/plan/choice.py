@@ -161,7 +161,8 @@ def _is_one_change(seen: Evidence) -> bool:
     has_problem = any(words(each.text) in ("problem", "issue", "bug") for each in seen.parts.title.children)
     is_plan = is_checked or lists_work or has_problem or "plan" in words(title).split()
     has_queue = any(not seen.only_checks(entry) for entry in seen.boxes if not entry.is_added)
-    return bool(title and not has_queue and (_is_ticket(seen) or (is_plan and seen.parts.describes_work())))
+    is_ticket = _is_ticket(seen) or (wording.ONE_TASK.search(title[:200]) and seen.parts.title.children)
+    return bool(title and not has_queue and (is_ticket or (is_plan and seen.parts.describes_work())))
 
 
 def _is_ticket(seen: Evidence) -> bool:

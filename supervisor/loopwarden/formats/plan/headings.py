@@ -11,13 +11,14 @@ from loopwarden.formats.plan.series import Likelihood, Series
 from loopwarden.formats.plan.survey import Span, Survey
 
 _NAMES_FILES = re.compile(r"[-*_ ]{0,6}(?:new )?files?(?: to \w+[^:]{0,40})?[*_]{0,2}:", re.I)
+_NO_CHANGE = re.compile(r"(?:^|[-–—:(] ?)no changes? (?:needed|required)|^what \w+ not change", re.I)
 
 
 def numbered_headings(parts: Parts) -> Iterator[Series]:
     """Headings of one form are one run, until the numbers start again under another heading."""
     forms: dict[tuple[str, int], list[list[Span]]] = {}
     for section, label in parts.numbered.items():
-        if section is parts.title or parts.roles[section] == "log":
+        if section is parts.title or parts.roles[section] == "log" or _NO_CHANGE.search(label.title[:200]):
             continue
         # A1, A2 and B1 have one form.
         is_letter = len(label.word) == 1 and label.word.isascii() and not wording.STAGE.fullmatch(label.word)

@@ -9,7 +9,7 @@ ADDED = "Added tasks"
 
 # Numbered under one of these words, a heading is a piece of work wherever it stands.
 STAGE = re.compile(
-    rf"{TASK_WORD}|phase|stage|part|milestone|m|t|fix|change|feature|pr|commit|sprint|week|day|wave|batch|slice"
+    rf"{TASK_WORD}|phase|stage|part|milestone|m|t|fix|change|feature|pr|commit|plan|session|sprint|week|day|wave|batch|slice"
     r"|fase|fas|faza|fáze|vaihe|aşama|etapa|parte|partie|teil|bagian|tahap|фаза|этап|етап|часть|阶段|階段|步|部分|フェーズ|段階",
     re.I,
 )
@@ -54,7 +54,7 @@ CLOSING = re.compile(
     re.I,
 )
 WORK_LIST = re.compile(
-    r"\b(?:implementa|changes\b|steps\b|tasks\b|to-?dos?\b|fixes\b|action items|work (?:items|packages)|modifications"
+    r"\b(?:implementa|changes\b|steps\b|tasks\b|to-?dos?\b|fixes\b|action items|next actions|work (?:items|packages)|modifications"
     r"|(?:build|delivery) order|order of (?:operations|work)|work sequence|execution|ord(?:re|en|em) de"
     r"|порядок|реализац|реалізац|изменени|шаги|кроки|задачи|cambios|pasos|passos|tareas|étapes"
     r"|umsetzung|schritte|änderungen|alterações|mudanças)"
@@ -75,6 +75,7 @@ ALL_WORK = re.compile(
     r"(?: (?:plan|steps|details|required|changes|by file))?\W*+|変更内容|実装内容|修改内容|изменения|cambios",
     re.I,
 )
+ONE_TASK = re.compile(r"\b(?:task|ticket|issue|bug|fix|feature)(?: #?\d+)? ?[:：]", re.I)
 # Plain bullets under one of these are a queue of work, or its finished part.
 QUEUE = re.compile(
     r"\W*+(?:phases|milestones|pending|pendientes?|in progress|[\w '’]{1,30} to-?dos|up next|next up"
@@ -113,6 +114,10 @@ _NUMBERED = re.compile(
     re.X,
 )
 _VERSION = re.compile(r"0\.\d+\.\d+|\d+\.\d+\.0")
+_EXTRA = re.compile(
+    r"^\W*(?:deferred|stretch|bonus|optional)(?: \([^)]*\))?\W{0,2}:|[(（](?:bonus|(?:only )?if time\b|加分项|オプション)",
+    re.I,
+)
 _SAYS_DONE = re.compile(
     rf"^\W*[✅✓✔☑√]|[✅✓✔☑](?!\ufe0f?\s?[a-z])|^\W*~~.*~~|\b(?:DONE|COMPLETED?)\W*$"
     r"|^\W*(?i:(?:goals|tasks|items|work|recently|already) (?:done|completed))\W*$"
@@ -139,7 +144,9 @@ def numbered(heading: str) -> Label | None:
 
 def titled(text: str, done: bool = False) -> Label:
     label = read_label(f"1. {text}", heading=True)._replace(id="")
-    return label._replace(state="done") if done or says_done(text) else label
+    if done or says_done(text):
+        return label._replace(state="done")
+    return label._replace(state="optional") if label.state == "open" and _EXTRA.search(text[:200]) else label
 
 
 def is_aside(text: str) -> bool:
