@@ -300,6 +300,7 @@ def test_a_plain_plan_gets_no_remark(outline):
         ),
         ("# P|## Fix|~|~|~|## Before we stop|- [ ] It holds", "Most of its text is in no task"),
         ("## Loom|- [ ] 1.1 Wind|- [ ] 1.2 Tie|## Wrap-up|- [ ] Taut", '"Wrap-up" at line 4 run as tasks'),
+        ("# P|## Tasks to do|- [ ] Wind|## Threads|- [ ] Red", '"Threads" at line 4 run as tasks'),
         ("# P|## Loom|- [ ] Wind|## Review|- [x] It holds", '"Review" at line 4 run as tasks'),
         ("# P|## Step 1: Warp|~|## Step 2: Weft|~", "the whole document as one task"),
         (

@@ -12,6 +12,7 @@ from loopwarden.formats.plan.raw import RawTask
 from loopwarden.formats.plan.roles import role_of
 from loopwarden.formats.plan.selection import Reason, is_numbered
 from loopwarden.formats.plan.status import FINISHED, status_in
+from loopwarden.formats.plan.survey import boxes_in
 from loopwarden.formats.plan.units import Units
 
 _REPORT = re.compile(
@@ -26,6 +27,7 @@ _ALL_DONE = re.compile(
 )
 _TITLE_DONE = re.compile(rf"(?:[-–—] |[(\[✅] ?|implementation )(?:{FINISHED})\W*$", re.I)
 _STRUCK = re.compile(r"\] (?:~~|✅)|✅[ *]*+(?:done|complete|$)", re.M)
+_TASKS = re.compile(r"\W*tasks\b", re.I)
 _STILL_TO_DO = re.compile(r"\W*(?:next steps|remaining|follow.?up)\b", re.I)
 _PUT_OFF = re.compile(
     r"(?:[(\[;:]|[-–—] )[*_ ]{0,3}(?:later|maybe|future|blocked|on hold|deferred|postponed|skipped|not needed"
@@ -112,7 +114,7 @@ def _first_hedged(seen: Evidence, tasks: list[RawTask]) -> tuple[RawTask, int] |
 
 def _odd_boxes(seen: Evidence) -> Iterator[str]:
     """Boxes that run though they are unlike the tasks, and those that do not though nothing speaks against them."""
-    homes = {entry.section for entry in seen.work if is_numbered(entry)}
+    homes = {entry.section for entry in seen.work if is_numbered(entry)} or _called_tasks(seen)
     is_varied = homes or seen.parts.asides or "review" in seen.found.roles.values()
     for entry in [each for each in seen.boxes if each.section not in homes] if is_varied else ():
         is_apart = homes and entry.role == "plain" and entry.box.sign == " "
@@ -126,6 +128,12 @@ def _odd_boxes(seen: Evidence) -> Iterator[str]:
             said = f"The boxes under {quoted(entry.section.text, entry.section.row)} never run."
             yield f"{said} If they are work, put them under a heading called Tasks."
             break
+
+
+def _called_tasks(seen: Evidence) -> set[Section]:
+    """The sections under a heading such as "Tasks to complete", if it has boxes and is the only one."""
+    named = [each for each in seen.parts.title.children if _TASKS.match(each.text) and boxes_in(each)]
+    return set(named[0].walk()) if len(named) == 1 else set()
 
 
 def _report_of_finish(seen: Evidence, units: Units, tasks: list[RawTask]) -> int | None:
