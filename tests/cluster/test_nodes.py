@@ -110,6 +110,7 @@ def test_a_short_cut_loses_nothing_and_after_a_long_one_the_task_goes_on_elsewhe
     assert "lane 1 on attic, pid" in world.cli("status").stdout
     nodes.mark("attic", "cut")
     gate.open()
+    until(lambda: "Lane 1 waits for attic, which does not answer" in world.cli("status").stdout)
     world.wait_for_log("Lane 1 has lost attic")
     left = [" ".join(command_line(process)) for process in nodes.processes("attic")]
     assert not [line for line in left if line and "process.guard" not in line]
@@ -119,6 +120,7 @@ def test_a_short_cut_loses_nothing_and_after_a_long_one_the_task_goes_on_elsewhe
     assert daemon.wait(90) == 0
     assert_went_on(world, seen)
     assert [fact.epoch for fact in world.facts(facts.LanePlaced)] == [1, 2]
+    assert "it lost attic, and went on" in world.cli("report").stdout
 
 
 def test_after_the_daemon_is_killed_the_next_waits_out_the_lease_and_trusts_no_folder_of_the_node(world):
@@ -209,6 +211,13 @@ def test_with_lanes_at_home_a_check_whose_node_is_killed_is_run_again(world):
     assert "Check slot 1 has lost attic" in world.log() and "Its check is run again." in world.log()
     assert world.landed() == ["1"] and world.attempts() == [1] and not world.facts(facts.CheckFlaked)
     assert world.requests()[0].folder == str(world.lane)
+
+
+def test_a_check_that_fails_names_its_node(world):
+    Nodes(world)
+    config = 'checks = ["test ! -e a.txt"]\n[cluster]\nlanes = false\n[limits]\nattempts = 1\n'
+    world.repository("- [ ] Task 1: Create a.txt\n", config)
+    assert "`test ! -e a.txt` exited 1 on attic" in world.run(code=1).stdout
 
 
 @needs_sandbox

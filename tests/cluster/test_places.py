@@ -64,10 +64,10 @@ def test_a_wait_for_a_node_is_not_the_tasks_time():
     run = Rules(cluster=AWAY, checks=["make test"], limits={"task_time": 100})
     for number, kind in ((1, actions.Prepare), (101, actions.Check)):
         run.until(kind)
-        run.give(inputs.Delayed(number, True))
+        run.give(inputs.Delayed(number, "It waits."))
         for _ in range(10):
             run.wait(30)
-        run.give(inputs.Delayed(number, False))
+        run.give(inputs.Delayed(number))
         run.wait(20)
     assert run.end().code == 0 and run.task().seconds == 40
 

@@ -100,6 +100,12 @@ def test_another_python_is_named_from_the_words_of_rays_refusal():
     assert "has Ray 2.61.0 on Python 3.12.4, and this machine Ray 2.61.0 on Python 3.11.7" in text
 
 
+def test_a_timeout_says_if_rays_variables_were_not_loaded(monkeypatch):
+    assert "RAY_USE_TLS is not set" in ray_engine.explain("ray://head:10001", ConnectionError("timeout"))
+    monkeypatch.setenv("RAY_USE_TLS", "1")
+    assert "is not set" not in ray_engine.explain("ray://head:10001", ConnectionError("timeout"))
+
+
 def test_rays_client_may_neither_start_a_cluster_nor_report_usage(monkeypatch):
     monkeypatch.setenv("RAY_ENABLE_AUTO_CONNECT", "1")
     monkeypatch.setattr(ray_engine.importlib.util, "find_spec", lambda name: True)

@@ -40,6 +40,10 @@ def connect(address: str, timeout: float) -> Cluster:
 
 def _remedy(address: str) -> str:
     remedy = f"See that Ray runs at {address}, and that both ends have the same TLS settings."
+    if "RAY_USE_TLS" not in os.environ:
+        remedy += (
+            " RAY_USE_TLS is not set here: if you keep Ray's variables in ~/.ray/settings, load that first."
+        )
     if address.startswith("ray://"):
         return remedy
     return f"{remedy} Unless this machine has joined the cluster itself, use ray://HOST:10001."

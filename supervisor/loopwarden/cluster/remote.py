@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -86,6 +87,9 @@ class RemoteLane:
     def _say(self, text: str) -> None:
         self._send(Told("NODE", text))
 
+    def _wait_for(self, what: str) -> None:
+        self._send(Delayed(self._number, f"{self.name.capitalize()} waits for {what}."))
+
     def handle(self, command: Command) -> None:
         if isinstance(command, Configure):
             self._config = command
@@ -133,11 +137,17 @@ class RemoteLane:
         if isinstance(report, wire.Streamed):
             self._record(self._home.redact(report.line))
         elif isinstance(report, Performed):
-            self._answer(report.serial, report.result)
+            self._answer(report.serial, self._with_node(report.result))
         elif isinstance(report, wire.Vetted):
             self._send(NodeAccount(self._node, report.payer))
         elif isinstance(report, Told) or report.lane == self._number:
             self._send(report)
+
+    def _with_node(self, result: Result) -> Result:
+        """One faulty node is hard to find unless its failures name it."""
+        if isinstance(result, actions.Checked) and result.failed:
+            return replace(result, gist=f" on {self._node}{result.gist}")
+        return result
 
     async def _run(self) -> None:
         while not self._closing:
@@ -146,9 +156,8 @@ class RemoteLane:
                 while not self._pending:
                     self._wanted = anyio.Event()
                     await self._wanted.wait()
-                self._send(Delayed(self._number, True))
                 remote = await self._place()
-                self._send(Delayed(self._number, False))
+                self._send(Delayed(self._number))
             if remote:
                 try:
                     await self._stay_on(remote)
@@ -164,7 +173,9 @@ class RemoteLane:
         if not self.is_slot and (left := _lease_left(self._lease_file)):
             text = f"{self.name.capitalize()} waits {span(left)}, until its last worker's lease is over."
             self._say(text)
+            self._wait_for("its last worker's lease to end")
             await anyio.sleep(left)
+        self._wait_for("a node")
         try:
             return await self._home.places.take(self, wait, self._say)
         except NoFreeNode:
@@ -192,7 +203,7 @@ class RemoteLane:
             if not self._closing:
                 await anyio.sleep(0 if self.is_slot else max(lease + margin(lease) - line.silence, 0))
             self._lease_file.unlink(missing_ok=True)
-            self._send(Delayed(self._number, False))
+            self._send(Delayed(self._number))
             self._lose(remote.node, f"it has not answered for {span(lease)} (cluster.lease)")
             return
         if await line.leave():
@@ -204,7 +215,12 @@ class RemoteLane:
     def _polled(self, node: str, lease: float, answered: bool) -> None:
         if answered != self._answers:
             self._answers = answered
-            self._send(Delayed(self._number, not answered))
+            if answered:
+                self._send(Delayed(self._number))
+            else:
+                self._wait_for(
+                    f"{node}, which does not answer. After a silence of {span(lease)} its work moves"
+                )
             state = "answers again" if answered else f"does not answer. Its lease is {span(lease)}"
             self._say(f"The node of {self.name}, {node}, {state}.")
         # For the run after a crash, which must wait for this lease too. The margin covers the gaps.

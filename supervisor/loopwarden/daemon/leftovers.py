@@ -52,7 +52,10 @@ def _on_nodes(run: RunFolder) -> Iterator[Leftover]:
     if run.leases.exists():
         folder = f"~/.local/state/loopwarden/cluster/{run.name_on_nodes}"
         why = "`clean` does not reach them. They hold your commits and the files of git.copy, so remove"
-        yield Leftover("the copies on the cluster's nodes", why=f"{why} {folder} on each")
+        yield Leftover(
+            "the copies on the cluster's nodes",
+            why=f"{why} {folder} on each (or under XDG_STATE_HOME, if a node sets that)",
+        )
 
 
 def _branch(stored: StoredRun, repository: Git | None) -> Iterator[Leftover]:

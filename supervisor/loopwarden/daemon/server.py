@@ -26,7 +26,7 @@ from loopwarden.daemon.startup import Startup
 from loopwarden.formats.jsonl import as_str, parse_record
 from loopwarden.formats.redaction import Redactor
 from loopwarden.host.store.lock import announce, last_holder
-from loopwarden.host.store.places import RunFolder, lane_name, private_folder
+from loopwarden.host.store.places import RunFolder, private_folder
 
 # A socket's whole path must fit in about a hundred bytes.
 _LONGEST_FOLDER = 80
@@ -81,7 +81,7 @@ def live_view(state: State, redact: Redactor) -> dict[str, Any]:
         for entry in state.queue
     ]
     lanes = {"queue": queue, "lanes": len(state.lanes), "blocked_lanes": blocked, "workers": workers}
-    lanes["node_waits"] = [lane_name(number) for number in sorted(state.delayed)]
+    lanes["node_waits"] = [why for _, why in sorted(state.delayed.items())]
     return {"ok": True, "driver": state.settings.worker.driver, **lanes, **flags}
 
 

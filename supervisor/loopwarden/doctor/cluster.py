@@ -56,7 +56,9 @@ def _node(
     if checked.failed:
         text = f"`{checked.failed}` {checked.how} on {node}. Install what it needs there, or in `setup`."
         return Finding("failure", "cluster", text, checked.output)
-    passed = f" The checks pass there, in {span(checked.seconds)}." if checks else ""
+    # Without `setup`, so that it compares with the time at home.
+    seconds = sum(each for _, each in checked.times)
+    passed = f" The checks pass there, in {span(seconds)}." if checks else ""
     return Finding("ok", "cluster", f"{node} is ready, with {about}.{passed}")
 
 

@@ -186,7 +186,7 @@ def _notes_while_running(folder: RunFolder, live: Live) -> list[str]:
     choice = folder.plan_flag()
     notes = [f"Paused by you. Next: `loopwarden resume{choice}`."] if live.paused else []
     notes += filter(None, (live.plan_problem, live.config_problem))
-    notes += (f"{name.capitalize()} waits for a node. The log says why." for name in live.node_waits)
+    notes += live.node_waits
     if live.forge_problem:
         notes.append(f"Publishing is held up: {live.forge_problem}")
     if live.over_budget:

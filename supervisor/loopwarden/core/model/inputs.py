@@ -83,7 +83,8 @@ class Delayed(Frozen):
     """A lane or a check slot begins or ceases to wait: for a node, for a lease to end, or for a silent node."""
 
     lane: int
-    waits: bool
+    why: str = ""
+    """A sentence for `status`, or nothing when the wait is over."""
 
 
 class NodeAccount(Frozen):

@@ -96,8 +96,8 @@ class State:
     judging_due: bool = False
     judges_owed: tuple[Judge, ...] = ()
     """Those that the branch must pass, if the run is to succeed."""
-    delayed: frozenset[int] = frozenset()
-    """The lanes and check slots that wait for a node."""
+    delayed: Mapping[int, str] = field(default_factory=dict)
+    """The lanes and check slots that wait for a node, and what is said of each."""
     payers: Mapping[str, Payer] = field(default_factory=dict)
     """By node."""
     spawned: bool = False

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from loopwarden.core.model.actions import Check
 from loopwarden.core.model.effects import Cancel
-from loopwarden.core.model.facts import LanePlaced, Payer, PayerLearned, TaskPlaced
+from loopwarden.core.model.facts import LanePlaced, Payer, PayerLearned, TaskNoted, TaskPlaced
 from loopwarden.core.model.inputs import Delayed, Lost, NodeAccount, Placed
 from loopwarden.core.model.lane import Job, Lane
 from loopwarden.core.model.state import Deciding
@@ -34,8 +34,7 @@ def note_node(d: Deciding, lane: Lane) -> None:
 
 
 def delayed(d: Deciding, given: Delayed) -> None:
-    others = d.state.delayed - {given.lane}
-    d.state.delayed = others | {given.lane} if given.waits else others
+    d.state.delayed = {lane: why for lane, why in {**d.state.delayed, given.lane: given.why}.items() if why}
 
 
 def is_delayed(d: Deciding, lane: Lane) -> bool:
@@ -90,6 +89,8 @@ def lost(d: Deciding, given: Lost) -> None:
     else:
         then = f"{job.id} goes on from its checkpoint and kept work, and no attempt is used."
         d.log("NODE", f"{text} {then}", key=job.key)
+        note = f"From the supervisor: it lost {given.node}, and went on from its checkpoint."
+        d.add(TaskNoted(job.key, (note,), ()))
 
 
 def enter_again(d: Deciding, lane: Lane, old: Job) -> Job:

@@ -54,8 +54,8 @@ CLOSING = re.compile(
     re.I,
 )
 WORK_LIST = re.compile(
-    r"\b(?:implementa|changes\b|steps\b|tasks\b|to-?dos?\b|fixes\b|action items|next actions|work (?:items|packages)|modifications"
-    r"|(?:build|delivery) order|order of (?:operations|work)|work sequence|execution|ord(?:re|en|em) de"
+    r"\b(?:implementa|changes\b|steps\b|tasks\b|to-?dos?\b|fixes\b|action items|next actions|work (?:items|packages)"
+    r"|modifications|(?:build|delivery) order|order of (?:operations|work)|work sequence|execution|ord(?:re|en|em) de"
     r"|порядок|реализац|реалізац|изменени|шаги|кроки|задачи|cambios|pasos|passos|tareas|étapes"
     r"|umsetzung|schritte|änderungen|alterações|mudanças)"
     r"|顺序|順序|순서|实现|实施|步骤|改动|修改|任务|待完成|変更|実装|手順|구현|변경|작업|단계",
