@@ -84,6 +84,9 @@ class Rig:
         self._shell(from_manual("Once, at home"))
         self._keys = self._folder / ".ray"
         self.token = (self._keys / "auth_token").read_text().strip()
+        self.start_head()
+
+    def start_head(self):
         self.head = Host("head", HEAD, self._keys, self._answer, from_manual("On the head"))
 
     def _shell(self, script, home=None):

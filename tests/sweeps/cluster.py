@@ -201,6 +201,29 @@ def offline(rig):
         yield f"the nodes ended their work after {seconds:.0f} s, and the same daemon connected again and finished"
 
 
+def head(rig):
+    """The head dies for good, and takes the cluster with it."""
+    with rig.project() as world:
+        night = Night(rig, world, 2)
+        world.env["LOOPWARDEN_CLUSTER__WAIT"] = "40s"
+        daemon = world.spawn("run")
+        night.held(daemon, "1", "2")
+        night.lose(None, "1", "2")
+        began = time.monotonic()
+        rig.head.kill()
+        seconds = rig.assert_no_orphan(seconds=LEASE + 10)
+        assert daemon.wait(300) == 1 and not world.landed()
+        said = world.log().rpartition("The run has ended")[2].splitlines()[0]
+        yield f"the nodes ended their work after {seconds:.0f} s, and the run after {time.monotonic() - began:.0f} s{said}"
+        for host in rig.hosts.values():
+            host.kill()
+        rig.start_head()
+        rig.start_nodes(*NODES)
+        assert world.spawn("run").wait(300) == 0
+        night.assert_finished()
+        yield "on a new cluster, 2 tasks landed once each, at the first attempt"
+
+
 def joined(rig):
     """With the sandbox off, only the guard can end what a worker's command left running."""
     with rig.project(rig.join()) as world:
@@ -265,7 +288,7 @@ def refusals(rig):
 
 
 def main():
-    parts = {part.__name__: part for part in (short, faults, offline, joined, overhead, refusals)}
+    parts = {part.__name__: part for part in (short, faults, offline, head, joined, overhead, refusals)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(parts)}; by default all but the first")
     names = parser.parse_args().names or list(parts)[1:]
