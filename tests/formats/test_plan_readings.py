@@ -36,11 +36,17 @@ READINGS = {
     "# P|## Steps|1. Warp|2. Stretch the weft|3. Deferred: dye|4. Fold (if time permits)": (
         "Warp, Stretch the weft, Deferred: dye (optional), Fold (if time permits) (optional)"
     ),
-    "# Loom|## Plan 1: Warp|~|## Plan 2: Weft|~": "Warp, Weft",
+    "# Loom|## Plan A: Rent|~|## Plan B: Buy|~|## Steps|1. Warp|2. Weft": "Warp, Weft",
+    "# Loom|## Steps|To get the tests passing:|1. Warp|2. Weft": "Warp, Weft",
+    "# TODO|**Tests**|- Warp|- Weft||**Bugs**|- Dye": "Warp, Weft, Dye",
     "# Loom|## Current state|~|## Next actions|1. Warp|2. Weft": "Warp, Weft",
+    "# Bug: Warp|## Notes|~|## Added tasks|- [ ] Weft": "Weft",
+    "# P|## Steps|1. Pay (bonus tiers)|2. Retry (if time runs out)": "Pay (bonus tiers), Retry (if time runs out)",
     "# Next task: Warp|## Objective|~|## Scope|~": "Next task: Warp",
     "## Plan: Loom|~||**Steps**|1. Warp|2. Weft||**Verification**|1. Pull||**Further Considerations**|1. Dye": "Warp, Weft",
-    "# Loom|## Context|~|## P0: Fix the warp|~|## P1: Add the weft|~": "Fix the warp, Add the weft",
+    "# Loom|## Context|~|## P1-1: Fix the warp|~|## P1-2: Add the weft|~": "Fix the warp, Add the weft",
+    "# TODO|## P0: Now|- [ ] Warp|## P1: Soon|~|## P2: Some day|~": "Warp",
+    "# TODO|## P0 - Critical|- Warp|- Weft|## P1 - High|- Dye|- Fold": "Warp, Weft, Dye, Fold",
     "# Loom|## Phase 1: Set up|### 1-1. Warp|~|### 1-2. Weft|~|## Phase 2: Finish|### 2-1. Dye|~|### 2-2. Fold|~": (
         "Warp, Weft, Dye, Fold"
     ),

@@ -161,16 +161,19 @@ def _is_one_change(seen: Evidence) -> bool:
     has_problem = any(words(each.text) in ("problem", "issue", "bug") for each in seen.parts.title.children)
     is_plan = is_checked or lists_work or has_problem or "plan" in words(title).split()
     has_queue = any(not seen.only_checks(entry) for entry in seen.boxes if not entry.is_added)
-    is_ticket = _is_ticket(seen) or (wording.ONE_TASK.search(title[:200]) and seen.parts.title.children)
-    return bool(title and not has_queue and (is_ticket or (is_plan and seen.parts.describes_work())))
+    return bool(title and not has_queue and (_is_ticket(seen) or (is_plan and seen.parts.describes_work())))
 
 
 def _is_ticket(seen: Evidence) -> bool:
-    """It says what is wanted and when that is done, and may not say how."""
+    """It says what is wanted and when that is done, or calls itself a task. It may not say how."""
     parts = [
         each for each in seen.parts.title.children if not seen.found.outline.is_blank(each.row + 1, each.end)
     ]
-    return {seen.found.roles[each] for each in parts} >= {"criteria", "plain"}
+    roles = {seen.found.roles[each] for each in parts}
+    describes = any(seen.found.roles[each] == "plain" and each not in seen.parts.asides for each in parts)
+    return roles >= {"criteria", "plain"} or bool(
+        describes and wording.ONE_TASK.search(seen.parts.title.text[:200])
+    )
 
 
 def _whole(seen: Evidence) -> Span:

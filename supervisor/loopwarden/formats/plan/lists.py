@@ -16,6 +16,8 @@ from loopwarden.formats.plan.survey import Span
 _FILES = re.compile(r"\W*+(?:\w+ )?files\b", re.I)
 # In a queue these name a kind of work, and do not check it.
 _TOPIC = re.compile(r"\W*+(?:tests?|testing|(?:\w+ )?goals|high.level checklist|checklist)\W*+", re.I)
+# Where this line stands, the other bold ones stand in for headings too.
+_STEPS = re.compile(r"\*\*Steps:?\*\*:?\s*+", re.I)
 _BLANK_OR_LINK = re.compile(r"(?:\[[^\]]*+\]\([^)]*+\)|<?https?://\S++)?\s*+")
 
 
@@ -81,7 +83,8 @@ def _items(parts: Parts, section: Section) -> list[Span]:
     if not is_topic and (section in parts.asides or role not in ("plain", "tasks", "optional")):
         return []
     items = [each for each in section.items if not _BLANK_OR_LINK.fullmatch(each.text) and not each.boxes()]
-    items = [each for each in items if not wording.is_aside(_caption(parts, each))]
+    if any(map(_STEPS.fullmatch, parts.lines[section.row + 1 : section.own_end])):
+        items = [each for each in items if not _is_under_bold_aside(parts, each)]
     can_wait = bool(items) and role != "tasks" and wording.SOME_DAY.search(section.text[:200])
     is_done = section in parts.done or (parts.is_to_do and section.text.endswith(STAMP))
     spans = []
@@ -94,8 +97,12 @@ def _items(parts: Parts, section: Section) -> list[Span]:
 
 
 def _caption(parts: Parts, item: Item | None) -> str:
-    """A line such as "**Steps**" above a list, which stands in for a heading."""
     return parts.lines[item.caption][:30] if item and item.caption is not None else ""
+
+
+def _is_under_bold_aside(parts: Parts, item: Item) -> bool:
+    caption = _caption(parts, item)
+    return caption.startswith("**") and wording.is_aside(caption)
 
 
 def _is_called_work(parts: Parts, spans: list[Span]) -> bool:

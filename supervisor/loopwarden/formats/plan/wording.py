@@ -9,7 +9,7 @@ ADDED = "Added tasks"
 
 # Numbered under one of these words, a heading is a piece of work wherever it stands.
 STAGE = re.compile(
-    rf"{TASK_WORD}|phase|stage|part|milestone|m|t|fix|change|feature|pr|commit|plan|session|sprint|week|day|wave|batch|slice"
+    rf"{TASK_WORD}|phase|stage|part|milestone|m|t|fix|change|feature|pr|commit|sprint|week|day|wave|batch|slice"
     r"|fase|fas|faza|fáze|vaihe|aşama|etapa|parte|partie|teil|bagian|tahap|фаза|этап|етап|часть|阶段|階段|步|部分|フェーズ|段階",
     re.I,
 )
@@ -75,7 +75,7 @@ ALL_WORK = re.compile(
     r"(?: (?:plan|steps|details|required|changes|by file))?\W*+|変更内容|実装内容|修改内容|изменения|cambios",
     re.I,
 )
-ONE_TASK = re.compile(r"\b(?:task|ticket|issue|bug|fix|feature)(?: #?\d+)? ?[:：]", re.I)
+ONE_TASK = re.compile(r"\b(?:task|ticket|issue|bug|fix)(?: #?\d+)? ?[:：]", re.I)
 # Plain bullets under one of these are a queue of work, or its finished part.
 QUEUE = re.compile(
     r"\W*+(?:phases|milestones|pending|pendientes?|in progress|[\w '’]{1,30} to-?dos|up next|next up"
@@ -115,7 +115,8 @@ _NUMBERED = re.compile(
 )
 _VERSION = re.compile(r"0\.\d+\.\d+|\d+\.\d+\.0")
 _EXTRA = re.compile(
-    r"^\W*(?:deferred|stretch|bonus|optional)(?: \([^)]*\))?\W{0,2}:|[(（](?:bonus|(?:only )?if time\b|加分项|オプション)",
+    r"^\W*(?:deferred|stretch|optional)(?: \([^)]*\))?\W{0,2}:"
+    r"|[(（](?:bonus|(?:only )?if time (?:permits|allows|remains)|加分项|オプション)[)）]",
     re.I,
 )
 _SAYS_DONE = re.compile(
@@ -133,6 +134,9 @@ def numbered(heading: str) -> Label | None:
         return None
     word, name = found["word"] or found["unit"] or "", found["id"] or found["nth"]
     if NEVER_WORK.fullmatch(word) or not (found["stop"] or "." in name or STAGE.fullmatch(word)):
+        return None
+    # P1 is a priority, and P1-2 a piece of work.
+    if word in ("P", "p") and name.isalnum():
         return None
     rest = heading[found.end() :]
     if not word and (_VERSION.fullmatch(name) or ("." in name and not rest.strip())):
