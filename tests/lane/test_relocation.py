@@ -1,9 +1,11 @@
 """A check judges the candidate, whatever in the user's environment leads to their own checkout."""
 
 import json
+import os
 import subprocess
 import sysconfig
 import venv
+from pathlib import Path
 
 import pytest
 
@@ -103,6 +105,10 @@ def test_a_flat_layout_keeps_its_libraries_its_metadata_and_its_own_sitecustomiz
     world.repository(ONE, **files)
     site = environment(world, world.scratch / "venv") / SITE
     (site / "pkg.pth").write_text(f"{world.project}\n{world.project}/vendor\n")
+    if Path(os.__file__).with_name("sitecustomize.py").exists():
+        # Debian's own hides an environment's, so there a user's must be on PYTHONPATH.
+        (site := world.scratch / "custom").mkdir()
+        world.env["PYTHONPATH"] = str(site)
     (site / "sitecustomize.py").write_text("MARK = 1")
     needs = "import vendored, importlib.metadata as m; m.version('pkg'); from sitecustomize import MARK"
     assert_sees_candidate(world, "tool", f'python -c "{needs}; import pkg.a"', file="pkg/a.py")

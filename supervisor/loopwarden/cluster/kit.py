@@ -87,5 +87,7 @@ def unpack(space: Workspace, file: IO[bytes]) -> None:
         if path != space.common:
             remove_tree(path)
     with tarfile.open(fileobj=file, mode="r:") as archive:
-        archive.extractall(top, filter="data")
+        # Debian 12's Python 3.11.2 has no filters. The archive is home's own, and home may run any code here.
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(top)
     space.run.project.mkdir(parents=True, exist_ok=True)
