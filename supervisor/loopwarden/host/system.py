@@ -31,6 +31,13 @@ def unused_limit(pid: int, new: int | None = None) -> int:
     return soft
 
 
+def usable_cores() -> int:
+    cores = os.cpu_count() or 1
+    if sys.platform == "linux":
+        cores = len(os.sched_getaffinity(0))
+    return cores
+
+
 def sleep_inhibitors(why: str) -> list[list[str]]:
     """Commands that keep the machine awake while the program that follows them runs, the best first."""
     if is_macos():

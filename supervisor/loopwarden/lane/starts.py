@@ -1,12 +1,12 @@
-"""Lets a few workers start at a time.
+"""Lets one worker start at a time for each core.
 
-A start keeps more than one core busy, so little is lost by taking turns. Lanes that begin apart also
-compete less when their tasks end.
+A start keeps a core busy, so nothing is lost by taking turns. Lanes that begin apart also compete less
+when their tasks end.
 """
 
-import os
-
 import anyio
+
+from loopwarden.host.system import usable_cores
 
 # A start that takes longer is waiting for something else, such as an MCP server.
 _LONGEST_TURN = 0.5
@@ -14,7 +14,7 @@ _LONGEST_TURN = 0.5
 
 class Starts:
     def __init__(self, at_once: int = 0) -> None:
-        self._turns = anyio.Semaphore(at_once or max((os.cpu_count() or 1) // 2, 1))
+        self._turns = anyio.Semaphore(at_once or usable_cores())
 
     async def take_turn(self, begun: anyio.Event, up: anyio.Event) -> None:
         """Sets `begun` when a worker may start, and keeps the turn until it is `up`."""
