@@ -119,12 +119,15 @@ def test_a_conflict_between_different_paths_comes_back_from_the_queue_to_the_wor
 
 
 @pytest.mark.parametrize(
-    "first", ["git mv warp weft", "git rm -qr warp; echo 1 >> both.txt"], ids=["queue", "lane"]
+    ("first", "also"),
+    [
+        ("git mv warp weft", "true"),
+        ("git rm -qr warp; echo 1 >> both.txt", "sed -i.bak 1d both.txt; rm *.bak"),
+    ],
+    ids=["queue", "lane"],
 )
-def test_a_new_file_in_a_folder_that_has_gone_comes_back_to_the_worker(world, first):
-    second = "mkdir warp/deep; touch warp/deep/new.txt" + "; sed -i.bak 1d both.txt; rm *.bak" * (
-        "both" in first
-    )
+def test_a_new_file_in_a_folder_that_has_gone_comes_back_to_the_worker(world, first, also):
+    second = f"mkdir warp/deep; touch warp/deep/new.txt; {also}"
     assert overtaken(world, first, second, **{"warp/old.txt": "0\n", "both.txt": "a\nb\nc\n"}) == 0
     assert "- warp/deep/new.txt" in last_prompt(world, "T2")["text"].partition("without markers")[2]
     (flag,) = world.facts(Flagged)

@@ -11,7 +11,7 @@ from loopwarden.core.landing.outcome import landed
 from loopwarden.core.landing.steps import look_ahead
 from loopwarden.core.model import inputs as i
 from loopwarden.core.model.effects import Effect, Exit, Halt, Notify, RereadBeforeExit, Wake
-from loopwarden.core.model.facts import Fact, RunEnded, Steered, TaskNoted, TaskStarted, WaitEnded
+from loopwarden.core.model.facts import Fact, RunEnded, Steered, TaskStarted, WaitEnded
 from loopwarden.core.model.frozen import Frozen
 from loopwarden.core.model.lane import Job, Lane
 from loopwarden.core.model.plan import Task
@@ -106,7 +106,7 @@ def _alerted(d: Deciding, alert: i.Alerted) -> None:
         if concerned and alert.grave:
             d.flag(record.key, alert.text)
         elif concerned:
-            d.add(TaskNoted(record.key, (f"From the supervisor: {alert.text}.",), ()))
+            d.note(record.key, alert.text)
 
 
 def _begin(d: Deciding, began: i.Began) -> None:

@@ -20,6 +20,7 @@ from loopwarden.core.model.facts import (
     Payer,
     TaskFact,
     TaskMoved,
+    TaskNoted,
 )
 from loopwarden.core.model.forge import Tending
 from loopwarden.core.model.lane import Lane
@@ -181,6 +182,10 @@ class Deciding:
     def flag(self, key: str, text: str) -> None:
         if text not in self.record(key).flags and len(self.record(key).flags) < 20:
             self.add(Flagged(key, text))
+
+    def note(self, key: str, text: str) -> None:
+        """For the report, among the worker's own notes."""
+        self.add(TaskNoted(key, (f"From the supervisor: {text}.",), ()))
 
     def move(self, key: str, state: TaskState, why: str = "", cause: Cause = "") -> None:
         record = self.record(key)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from loopwarden.core.model.actions import Check
 from loopwarden.core.model.effects import Cancel
-from loopwarden.core.model.facts import LanePlaced, Payer, PayerLearned, TaskNoted, TaskPlaced
+from loopwarden.core.model.facts import LanePlaced, Payer, PayerLearned, TaskPlaced
 from loopwarden.core.model.inputs import Delayed, Lost, NodeAccount, Placed
 from loopwarden.core.model.lane import Job, Lane
 from loopwarden.core.model.state import Deciding
@@ -89,8 +89,7 @@ def lost(d: Deciding, given: Lost) -> None:
     else:
         then = f"{job.id} goes on from its checkpoint and kept work, and no attempt is used."
         d.log("NODE", f"{text} {then}", key=job.key)
-        note = f"From the supervisor: it lost {given.node}, and went on from its checkpoint."
-        d.add(TaskNoted(job.key, (note,), ()))
+        d.note(job.key, f"it lost {given.node}, and went on from its checkpoint")
 
 
 def enter_again(d: Deciding, lane: Lane, old: Job) -> Job:

@@ -5,10 +5,10 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import field, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import IO, TypeVar
 
 from loopwarden.core.model.errors import BadInput
@@ -57,6 +57,11 @@ def together(first: Callable[[], _First], second: Callable[[], _Second]) -> tupl
     with ThreadPoolExecutor(1) as beside:
         later = beside.submit(second)
         return first(), later.result()
+
+
+def folders_of(path: str) -> Sequence[PurePosixPath]:
+    """Those that hold a path as git names it, but for the top."""
+    return PurePosixPath(path).parents[:-1]
 
 
 def _comparison(old: str, new: str | None, *options: str) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 
-from loopwarden.host.git.command import Git
+from loopwarden.host.git.command import Git, folders_of
 from loopwarden.host.system import folded
 
 
@@ -20,7 +20,7 @@ def _added(changes: Mapping[str, str]) -> set[str]:
 
 
 def _with_folders(path: str) -> tuple[PurePosixPath, ...]:
-    return PurePosixPath(path), *PurePosixPath(path).parents[:-1]
+    return PurePosixPath(path), *folders_of(path)
 
 
 def twins(git: Git, added: list[str]) -> Iterator[str]:
