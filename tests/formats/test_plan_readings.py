@@ -31,6 +31,30 @@ def doc(outline):
 
 
 READINGS = {
+    "- [ ] Warp (Optional/Future)": "Warp (Optional/Future) (optional)",
+    "Plan: Loom||Context||~||Approach||1. Warp|2. Weft||Verification||1. Pull|2. Tug": "Warp, Weft",
+    "# Loom||**Changes**|- [ ] Warp||**Verification**|- [ ] Pull": "Warp, Pull",
+    "# P|## Changes|### `a.py`|~|### `b.py`|~|### No other files need changes|~": "`a.py`, `b.py`",
+    "# P|## Changes|### 1. Warp|~|### 2. Weft|~|### 3. Nothing else to change|~": "Warp, Weft",
+    "# P|## Changes|### 1. Warp|~|### 2. Exit early when nothing changes|~": "Warp, Exit early when nothing changes",
+    "# P|## MVP|### 1. Context - `src/a/`|~|### 2. Loom - `src/b/`|~": "Context - `src/a/`, Loom - `src/b/`",
+    "# P|## Design|### 1. `a.py`|~|### 2. `b.py`|~|## Implementation order|1. Warp|2. Weft|3. Dye": "Warp, Weft, Dye",
+    "# P|## Changes|### 1. `a.py`|~|### 2. `b.py`|~|## Implementation order|1. Warp|2. Weft": "`a.py`, `b.py`",
+    "# P|## 1. Graph|~|## 2. Analysis|~|## 3. Proposed changes|### Warp|~|### Weft|~": "Warp, Weft",
+    "# P|## Phase 1: Warp|### Step 1.1: Wind|~|### Step 1.2: Tie|~|## Phase 2: Weft|~": "Warp, Weft",
+    "# P|## M1: Warp|Status: [x] done|~|## M2: Weft|Status: [ ] todo|~|## M3: Dye|Status: [!] no wool": (
+        "Warp (done), Weft, Dye (blocked)"
+    ),
+    "# P|## M1: Warp|Status: [x] done, or [ ] to do|~|## M2: Weft|~": "Warp, Weft",
+    "# P|## Completed (2 of 4)|- Warp|## Pending (50%)|- Weft": "Warp (done), Weft",
+    "#Todo||[] Warp|[] Weft": "Warp, Weft",
+    "## Tasks to automate|- [ ] Warp|## Tasks to perform manually (keys)|- [ ] Lock": "Warp",
+    "## Steps to stop deploying manually|- [ ] Warp": "Warp",
+    "- [ ] Warp|- [ ] Dye (out of scope for this change).": "Warp, Dye (out of scope for this change). (optional)",
+    "- [ ] Task 1: Warp|- [ ] Weft|- [ ] Dye|## Checkpoint: Loom|- [ ] Taut": "Warp, Weft, Dye",
+    "## Checkpoint: Loom|- [ ] Warp|## Checkpoint: Shop|- [ ] Till": "Warp, Till",
+    "# Epic 1: Mill|# Story 1.2: Loom|## Tasks|1. [x] Warp|2. [ ] Weft|## Acceptance Criteria|- [ ] Even": "Warp (done), Weft",
+    "---|id: TASK-1|title: Loom|status: To Do|---": "Loom",
     "# P|## Changes|### 1. Warp|~|### 2. Reed - no changes needed|~|### 3. Weft|~|### 4. What will NOT change|~": "Warp, Weft",
     "# P|## Changes|### 1. Warp|~|### 2. Warn if no changes needed|~": "Warp, Warn if no changes needed",
     "# P|## Steps|1. Warp|2. Stretch the weft|3. Deferred: dye|4. Fold (if time permits)": (

@@ -10,13 +10,12 @@ from loopwarden.core.model.errors import BadInput
 from loopwarden.core.model.fences import fence_for
 from loopwarden.core.model.plan import Plan, Task
 from loopwarden.formats.plan.choice import choose
-from loopwarden.formats.plan.labels import Label
+from loopwarden.formats.plan.labels import ADDED, Label
 from loopwarden.formats.plan.outline import read_outline
 from loopwarden.formats.plan.prd import find_stories, is_json, priority_of
 from loopwarden.formats.plan.reader import parse_plan
 from loopwarden.formats.plan.source import Source
 from loopwarden.formats.plan.survey import Survey
-from loopwarden.formats.plan.wording import ADDED
 
 _LAST_NUMBER = re.compile(r"(.*?)(\d{1,9})[a-z]?")
 _OPENS_BLOCK = re.compile(r"```|~~~|<!--")

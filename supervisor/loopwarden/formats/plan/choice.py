@@ -95,13 +95,19 @@ def _likeliest(seen: Evidence) -> str:
 
 
 def _around_steps(seen: Evidence) -> str:
-    """The numbered headings such as "Issue 3" of which only one is spelled out in steps, if there are such."""
+    """The numbered headings such as "Issue 3" of which only some are spelled out in steps, if there are such."""
     steps = seen.found.tasks
     if any(map(boxes_in, steps)):
         return ""
     for name, each in seen.series.items():
         labels = [span.label for span in each.spans if span.row < steps[0].row <= steps[-1].row < span.end]
         if each.likelihood and any(label.word and not wording.WORK.search(label.title) for label in labels):
+            return name
+        if (
+            each.likelihood == Likelihood.STAGES
+            and seen.bare(each)
+            and each.rows() >= {step.row for step in steps}
+        ):
             return name
     return ""
 
@@ -181,7 +187,10 @@ def _whole(seen: Evidence) -> Span:
     # Its title must be a line that no tick rewrites.
     rows = (row for row, line in enumerate(seen.lines) if outline.kinds[row] == PROSE and words(line))
     rows = (row for row in rows if not ((item := outline.items.get(row)) and item.box))
+    named = (row for row in range(outline.front_end) if seen.lines[row].startswith("title:"))
     row = title.row if title.text else next((row for row in rows if not status_in(outline, [row])), None)
+    if row is None and seen.status:
+        row = next(named, None)
     if row is None:
         problem = "the plan has no title to name its one task by"
         raise BadInput(problem, "Begin it with `# Title`.", file=seen.source.file)

@@ -38,6 +38,7 @@ _BY_HAND = re.compile(
     r"|(?:get|await|user|human) (?:approval|review|confirmation)|(?:deploy|release|push) to prod|вручную|手[动動]|수동"
     r"|\b(?:you|user) (?:do|run|must|needs?)\b|on (?:a )?(?:physical|real) (?:device|phone|hardware)"
     r"|needs your\b|user action|\] ask \w|(?:publish|upload) to (?:pypi|npm)|\bannounce\b"
+    r"|\] \W{0,2}(?:(?:deploy|submit) (?:to|before)|record (?:\w+ ){0,3}video|buy|sign up for|register (?:a |the )?domain)\b"
     r"|部署到生产|(?:获取|等待)用户|用户确认"
 )
 

@@ -4,21 +4,20 @@ import re
 from collections.abc import Iterator
 
 from loopwarden.formats.plan import wording
-from loopwarden.formats.plan.labels import STAMP, Label
+from loopwarden.formats.plan.labels import ADDED, STAMP, Label
 from loopwarden.formats.plan.outline import Section
 from loopwarden.formats.plan.parts import Parts
 from loopwarden.formats.plan.series import Likelihood, Series
 from loopwarden.formats.plan.survey import Span, Survey
 
 _NAMES_FILES = re.compile(r"[-*_ ]{0,6}(?:new )?files?(?: to \w+[^:]{0,40})?[*_]{0,2}:", re.I)
-_NO_CHANGE = re.compile(r"(?:^|[-–—:(] ?)no changes? (?:needed|required)|^what \w+ not change", re.I)
 
 
 def numbered_headings(parts: Parts) -> Iterator[Series]:
     """Headings of one form are one run, until the numbers start again under another heading."""
     forms: dict[tuple[str, int], list[list[Span]]] = {}
     for section, label in parts.numbered.items():
-        if section is parts.title or parts.roles[section] == "log" or _NO_CHANGE.search(label.title[:200]):
+        if section is parts.title or parts.roles[section] == "log" or wording.asks_no_change(label.title):
             continue
         # A1, A2 and B1 have one form.
         is_letter = len(label.word) == 1 and label.word.isascii() and not wording.STAGE.fullmatch(label.word)
@@ -58,7 +57,7 @@ def unnumbered_headings(parts: Parts, found: Survey) -> Iterator[Series]:
         if parent in parts.top:
             if len(spans) > 1:
                 yield Series(Likelihood.LIKELY if is_evident and actions > 1 else Likelihood.NONE, spans)
-        elif wording.ALL_WORK.fullmatch(parent.text[:200]) or (parts.is_to_do and is_evident):
+        elif parts.holds_all_work(parent) or (parts.is_to_do and is_evident):
             under_work, is_all = under_work + spans, is_all or bool(spans)
         elif wording.WORK_LIST.search(parent.text):
             under_work += spans
@@ -75,8 +74,7 @@ def _span(parts: Parts, section: Section, label: Label) -> Span:
 
 def _opens_work(parts: Parts, section: Section) -> bool:
     """4.1 under "4. Implementation" does not go on from 3.2 under "3. Design"."""
-    outer = parts.numbered.get(section.parent) if section.parent else None
-    return bool(outer and not outer.word and wording.ALL_WORK.fullmatch(outer.title[:200]))
+    return bool(section.parent and section.parent in parts.numbered and parts.holds_all_work(section.parent))
 
 
 def _goes_on(parts: Parts, run: Series) -> bool:
@@ -126,4 +124,5 @@ def _without_closing(run: list[Span]) -> list[Span]:
 
 def _may_be_task(section: Section) -> bool:
     text = section.text.removesuffix(STAMP).strip("*: ")[:200]
-    return not (wording.is_aside(text) or wording.CHAPTER.fullmatch(text) or text == wording.ADDED)
+    is_other = wording.is_aside(text) or wording.CHAPTER.fullmatch(text) or wording.asks_no_change(text)
+    return not is_other and text != ADDED

@@ -20,6 +20,8 @@ TASK_WORD = "|".join(_KINDS)
 OPTIONAL_WORD = "опционально|opcional|opsional|optionnel|facultatif|opzionale|任意|可选|可選|选做|선택"
 STAMP = " [DONE]"
 """What is written after the title of a finished task that has no box."""
+ADDED = "Added tasks"
+"""The heading that `add` writes."""
 
 _NUMBER = r"\d{1,6}[a-z]?(?:\.(?:\d{1,6}[a-z]?|[A-Z]{1,2}\d{0,3}(?![a-z]))){0,5}"
 _END = r"(?![\w'’%]|[-./]\w)"
@@ -48,9 +50,9 @@ _TAG = re.compile(
         | ^\W{0,4}(?:MANUAL|HUMAN|OPERATOR|Human|(?i:(?:manual|human|operator)\ (?:step|only)))\**:)
     | (?P<optional>[\[(](?i:optional|nice\ to\ have)(?:\s*+[-–—,:;][^()\[\]]*+)?[\])](?!\()
         | ^\**(?i:optional)\**:)
-    | (?P<hedge>[\[(（](?i:future|stretch(?:\ goal)?|"""
+    | (?P<hedge>[\[(（](?i:future|stretch(?:\ goal)?|out\ of\ scope(?:\ for[\w\ ]*+)?|"""
     + OPTIONAL_WORD
-    + r""")(?:[-–—,，:;][^()（）\[\]]*+)?[\])）](?!\())
+    + r"""|optional(?=/))(?:[-–—,，:;/][^()（）\[\]]*+)?[\])）](?!\())
     | (?P<skipped>[\[(](?:(?i:skipped|deferred|cancell?ed)|(?:SKIPPED|DEFERRED|CANCELL?ED)\b[^()\[\]]*+)[\])]
         | [-–—]\ \**(?:SKIPPED|DEFERRED|CANCELL?ED)\b\**(?=$|\ ?[-–—:(]))
     | (?P<done>[\[(](?i:done|completed?)[\])](?!\() | [-–—✅]\ ?\**(?:DONE|COMPLETED?)\**$)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from loopwarden.formats.plan import wording
-from loopwarden.formats.plan.labels import STAMP
+from loopwarden.formats.plan.labels import ADDED, STAMP
 from loopwarden.formats.plan.outline import PROSE, Item, Section
 from loopwarden.formats.plan.parts import Parts, is_under
 from loopwarden.formats.plan.series import Likelihood, Series
@@ -16,8 +16,6 @@ from loopwarden.formats.plan.survey import Span
 _FILES = re.compile(r"\W*+(?:\w+ )?files\b", re.I)
 # In a queue these name a kind of work, and do not check it.
 _TOPIC = re.compile(r"\W*+(?:tests?|testing|(?:\w+ )?goals|high.level checklist|checklist)\W*+", re.I)
-# Where this line stands, the other bold ones stand in for headings too.
-_STEPS = re.compile(r"\*\*Steps:?\*\*:?\s*+", re.I)
 _BLANK_OR_LINK = re.compile(r"(?:\[[^\]]*+\]\([^)]*+\)|<?https?://\S++)?\s*+")
 
 
@@ -35,7 +33,7 @@ def queue(parts: Parts) -> Iterator[Series]:
 def other_lists(parts: Parts) -> list[Series]:
     """A numbered list under Steps or the like, one that counts on across headings, or one that is all the plan."""
     lists: list[Series] = []
-    is_flat = all(each.text == wording.ADDED for each in parts.title.children)
+    is_flat = all(each.text == ADDED for each in parts.title.children)
     for section in parts.all:
         if parts.is_queue(section) or not (spans := _items(parts, section)):
             continue
@@ -83,8 +81,6 @@ def _items(parts: Parts, section: Section) -> list[Span]:
     if not is_topic and (section in parts.asides or role not in ("plain", "tasks", "optional")):
         return []
     items = [each for each in section.items if not _BLANK_OR_LINK.fullmatch(each.text) and not each.boxes()]
-    if any(map(_STEPS.fullmatch, parts.lines[section.row + 1 : section.own_end])):
-        items = [each for each in items if not _is_under_bold_aside(parts, each)]
     can_wait = bool(items) and role != "tasks" and wording.SOME_DAY.search(section.text[:200])
     is_done = section in parts.done or (parts.is_to_do and section.text.endswith(STAMP))
     spans = []
@@ -98,11 +94,6 @@ def _items(parts: Parts, section: Section) -> list[Span]:
 
 def _caption(parts: Parts, item: Item | None) -> str:
     return parts.lines[item.caption][:30] if item and item.caption is not None else ""
-
-
-def _is_under_bold_aside(parts: Parts, item: Item) -> bool:
-    caption = _caption(parts, item)
-    return caption.startswith("**") and wording.is_aside(caption)
 
 
 def _is_called_work(parts: Parts, spans: list[Span]) -> bool:

@@ -16,11 +16,11 @@ from markdown_it.token import Token
 
 from loopwarden.core.model.fences import FENCE, Fences, indent_of
 from loopwarden.formats.plan.boxes import BOX, Box
-from loopwarden.formats.plan.labels import STAMP
+from loopwarden.formats.plan.labels import ADDED, STAMP
 from loopwarden.formats.plan.source import MAX_NESTING, Source
 
 ITEM = re.compile(
-    rf"(?P<indent>[\s\ufeff]*+)(?:(?P<bullet>[-*+•–]|\d{{1,9}}[.)])(?:\s++|$|(?=\[[ xX]\]))|(?=\[[-~/!xX\s] ?\]\s))"
+    rf"(?P<indent>[\s\ufeff]*+)(?:(?P<bullet>[-*+•–]|\d{{1,9}}[.)])(?:\s++|$|(?=\[[ xX]\]))|(?=\[[-~/!xX\s]? ?\]\s))"
     # A box may follow a second bullet, as in "1. - [ ]".
     rf"(?:(?:[-*] )?{BOX}\s*+)?"
 )
@@ -33,6 +33,13 @@ _HEADING = re.compile(r" {0,3}(#{1,6})(?!\S)(.*)")
 _COMMENT = re.compile(r"<!--[^>]*-->")
 _UNDERLINED = re.compile(r"[^*>|<\n][^\n]{0,80}(?<![.:])")
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*+\n[\w-]++[ \t]*+[:=].*?\n(?:\1|\.\.\.)[ \t]*+$", re.S | re.M)
+# A plan that was copied from Claude Code's screen has lost its # signs, and Copilot writes these in bold.
+_PART = re.compile(
+    r"(?:\*\*)?(context|approach|changes|steps|implementation|(?:critical|relevant) files|files to (?:modify|change)"
+    r"|verification|decisions|further considerations|out of scope)(?::?\*\*:?)?"
+    rf"({re.escape(STAMP)})?",
+    re.I,
+)
 CHOICE = re.compile(r"\s*+<!--\s*+loopwarden:(.*)-->\s*+$")
 
 PROSE, CODE, HIDDEN = 0, 1, 2
@@ -258,6 +265,8 @@ def read_outline(source: Source) -> Outline:
             # A rule typed right under a sentence is not meant to make it a heading.
             if _UNDERLINED.fullmatch(title.removesuffix(STAMP)):
                 reader.headings.append((token.map[0], int(token.tag[1]), title))
+    if len(reader.headings) < 2 or all(text == ADDED for *_, text in reader.headings[1:]):
+        reader.headings += _unmarked_headings(reader)
     for heading in sorted(reader.headings):
         _open_section(outline.sections, *heading)
     _close_sections(outline.sections[-1], len(source.lines), 0)
@@ -268,6 +277,19 @@ def read_outline(source: Source) -> Outline:
             at += 1
         outline.sections[at].items.append(item)
     return outline
+
+
+def _unmarked_headings(reader: _Reader) -> list[tuple[int, int, str]]:
+    """Over a box such a line is a caption. Those at the end were appended, and must not change the reading."""
+    inside = {row for item in reader.items for row in range(item.row, item.end)}
+    rows = (row for row, kind in enumerate(reader.outline.kinds) if kind == PROSE and row not in inside)
+    names = {
+        row: found.expand(r"\1\2") for row in rows if (found := _PART.fullmatch(reader.lines[row].rstrip()))
+    }
+    level = reader.headings[0][1] + 1 if reader.headings else 2
+    if len(names) < 2 or any(item.boxes() for item in reader.items if item.row < max(names)):
+        return []
+    return [(row, level, name) for row, name in names.items()]
 
 
 def _open_section(sections: list[Section], row: int, level: int, text: str) -> None:

@@ -73,6 +73,12 @@ class Parts:
             return False
         return self.roles[section] in ("plain", "tasks", "review")
 
+    def holds_all_work(self, section: Section) -> bool:
+        label = self.numbered.get(section)
+        return bool(
+            wording.ALL_WORK.fullmatch((label.title if label and not label.word else section.text)[:200])
+        )
+
     def is_queue(self, section: Section) -> bool:
         return self.is_to_do or self.roles[section] == "tasks" or is_under(section, wording.QUEUE)
 

@@ -16,7 +16,7 @@ from loopwarden.formats.plan.raw import Need, RawTask, RawTasks, digest_of
 from loopwarden.formats.plan.source import Source
 from loopwarden.formats.plan.status import state_named
 
-_LISTS = ("userStories", "stories", "tasks", "features")
+_LISTS = ("userStories", "stories", "tasks", "features", "items")
 _NEEDS = ("dependsOn", "depends_on", "dependencies", "depends")
 _FLAGS = ("passes", "done", "completed")
 _BOOKKEEPING = ("id", "title", *_FLAGS, "priority", "notes", "status", "model", *_NEEDS)

@@ -21,13 +21,16 @@ def likeliest_first(found: Survey, parts: Parts) -> list[Series]:
             return each._replace(likelihood=Likelihood.GROUPED)
         return each._replace(likelihood=Likelihood.LIKELY) if _fills_plan(found, parts, each, every) else each
 
-    return sorted(map(rated, every), key=_rank)
+    return sorted(map(rated, every), key=lambda each: _rank(parts, each))
 
 
-def _rank(series: Series) -> tuple[object, ...]:
+def _rank(parts: Parts, series: Series) -> tuple[object, ...]:
+    """Headings come before a list. But those under Design or the like describe what a list of steps builds."""
     is_list = series.kind == "list"
     is_named = is_list and bool(wording.WORK_LIST.search(series.parent.text))
-    return -series.likelihood, is_list, not is_named, -series.size
+    is_design = not is_list and series.parent not in parts.work and wording.DESIGN.search(series.parent.text)
+    place = 1 if is_named else 2 if is_design else 3 if is_list else 0
+    return -series.likelihood, place, -series.size
 
 
 def _only_groups(found: Survey, outer: Series, inner: Series) -> bool:

@@ -35,7 +35,7 @@ _VOCABULARY: dict[Role, str] = {
         (?:(?:remaining|required|final|other|post\ \w+)\ )?(?:{_PEOPLE}|manual)
           (?:\ (?:only|required|run|setup|release|deploy|deployment|rollout|follow\ ?up))?
           \ {_CHORES}(?:\ required|\ only)?
-        | manual\ setup
+        | manual\ setup | (?:{_CHORES}\ )?(?:to\ )?(?:be\ )?(?:do|done|perform|performed|run)\ (?:manually|by\ hand)
         | (?:{_PEOPLE}|manual)\ only | humans? | by\ hand | user\ actions?\ (?:required|needed)
         | (?:{_CHORES}\ )?(?:reserved\ |only\ |left\ )?(?:for|by|needs?|needing|requires?|requiring)
           \ (?:an?\ |the\ )?(?:{_PEOPLE}|me)(?:\ only|\ action|\ input|\ approval)?
@@ -128,5 +128,8 @@ def within(outer: Role, own: Role) -> Role:
 def title_of(outline: Outline) -> Section | None:
     """The heading that names the whole plan, and so says nothing about its parts."""
     top = outline.sections[0].children
+    # A story may have the name of its epic above it.
+    if len(top) == 2 and top[0].text.startswith("Epic ") and outline.is_blank(top[0].row + 1, top[0].end):
+        top = top[1:]
     alone = top and top[0].level == 1 and len(top) == 1 and not outline.sections[0].items
     return top[0] if alone else None

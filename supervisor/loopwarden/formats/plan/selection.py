@@ -68,7 +68,9 @@ def reasons_to_leave_out(found: Survey) -> dict[Entry, Reason]:
             return _UNLESS_NUMBERED[role]
         if role == "summary" and (main or found.tasks):
             return Reason.SUMMARY
-        if role == "review" and mostly_numbered:
+        if role == "review" and (
+            mostly_numbered or (numbered and entry.section.text.startswith("Checkpoint:"))
+        ):
             return Reason.CHECKLIST
         is_beside_story = found.is_story and entry.section not in queued
         if (len(found.tasks) > 1 or is_beside_story) and role != "tasks" and entry.section not in top:

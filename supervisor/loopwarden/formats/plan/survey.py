@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from loopwarden.formats.plan import wording
 from loopwarden.formats.plan.boxes import BOX, Box
-from loopwarden.formats.plan.labels import Label, read_label
+from loopwarden.formats.plan.labels import ADDED, Label, read_label
 from loopwarden.formats.plan.outline import Item, Outline, Section
 from loopwarden.formats.plan.roles import Role, role_of, title_of, within
 from loopwarden.formats.plan.status import Status
@@ -30,7 +30,7 @@ class Entry:
     @property
     def is_added(self) -> bool:
         """By `add`, under the heading that it writes."""
-        return self.section.text == wording.ADDED
+        return self.section.text == ADDED
 
 
 class Span(NamedTuple):

@@ -7,14 +7,14 @@ from loopwarden.core.model.plan import LeftOut, Mark, PlanState
 from loopwarden.formats.plan.body import read_body, read_fields
 from loopwarden.formats.plan.boxes import Box, marks_of, own_signs, state_of
 from loopwarden.formats.plan.evidence import Evidence
-from loopwarden.formats.plan.labels import STAMP, Label
+from loopwarden.formats.plan.labels import ADDED, STAMP, Label
 from loopwarden.formats.plan.outline import ITEM, Item, Section
 from loopwarden.formats.plan.raw import RawTask, RawTasks, digest_of
 from loopwarden.formats.plan.roles import Role, role_of
 from loopwarden.formats.plan.selection import Reason
 from loopwarden.formats.plan.status import Status, stamp_on, status_in
 from loopwarden.formats.plan.survey import Entry, Span, caption_role, item_label
-from loopwarden.formats.plan.wording import ADDED, says_done
+from loopwarden.formats.plan.wording import says_done
 
 _MAY_BE_RESERVED = re.compile(r"manual|human|operator|by hand")
 _RESERVED: tuple[Role, ...] = ("person", "manual")

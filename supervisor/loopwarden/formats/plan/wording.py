@@ -5,12 +5,10 @@ import re
 from loopwarden.formats.plan.labels import STAMP, TASK_WORD, Label, read_label
 from loopwarden.formats.plan.status import FINISHED
 
-ADDED = "Added tasks"
-
 # Numbered under one of these words, a heading is a piece of work wherever it stands.
 STAGE = re.compile(
     rf"{TASK_WORD}|phase|stage|part|milestone|m|t|fix|change|feature|pr|commit|sprint|week|day|wave|batch|slice"
-    r"|fase|fas|faza|fáze|vaihe|aşama|etapa|parte|partie|teil|bagian|tahap|фаза|этап|етап|часть|阶段|階段|步|部分|フェーズ|段階",
+    r"|bloque|bloco|fase|fas|faza|fáze|vaihe|aşama|etapa|parte|partie|teil|bagian|tahap|фаза|этап|етап|часть|阶段|階段|步|部分|フェーズ|段階",
     re.I,
 )
 NEVER_WORK = re.compile(
@@ -44,13 +42,19 @@ CHAPTER = re.compile(
     r"(?:\w+ )?(?:overview|summary|introduction|context|background|goals?|objectives?|scope|problem(?: statement)?"
     r"|architecture|requirements|tech(?:nology)? stack|timeline|conclusion|risks|references|notes|results?)"
     r"|(?:critical |key |new |modified )?files\b.*"
-    r"|tasks|implementation(?: plan| steps)?|.{0,4}(?:概述|背景|目标|架构|技术栈|概要)",
+    r"|tasks|implementation(?: plan| steps)?|proposed changes|.{0,4}(?:概述|背景|目标|架构|技术栈|概要)",
     re.I,
 )
+DESIGN = re.compile(r"\b(?:design|architecture|components|modules)\W*$", re.I)
 CLOSING = re.compile(
     r"(?:build (?:&|and) )?verif(?:y|ication)(?: plan| steps)?|out of scope.*"
     r"|files? (?:changed|touched|to (?:modify|change)|summary)|what we (?:don.t|do not|won.t) .*|.{0,8}(?:파일 목록|文件清单)"
     r"|(?:검증|验证|検証) ?(?:방법|方法|方式)?",
+    re.I,
+)
+_NO_CHANGE = re.compile(
+    r"(?:^|[-–—:(] ?)(?:no (?:\w+ ){0,2}changes? (?:needed|required)|no (?:other )?files (?:need|to) changes?\b"
+    r"|nothing (?:else )?(?:to change|changes)\W*$)|^what (?:\w+ not|\w+n.t) change",
     re.I,
 )
 WORK_LIST = re.compile(
@@ -80,10 +84,10 @@ ONE_TASK = re.compile(r"\b(?:task|ticket|issue|bug|fix)(?: #?\d+)? ?[:：]", re.
 QUEUE = re.compile(
     r"\W*+(?:phases|milestones|pending|pendientes?|in progress|[\w '’]{1,30} to-?dos|up next|next up"
     r"|what.s next|待办\w{0,2}|할 일"
-    r"|(?:remaining|outstanding|open) (?:work|items|issues)|(?:high|medium|low) priority|p\d(?: [-–—] .*)?)\W*+",
+    r"|(?:remaining|outstanding|open) (?:work|items|issues)|(?:high|medium|low) priority|p\d(?: [-–—] .*)?)(?: \([^()]*\))?\W*+",
     re.I,
 )
-DONE = re.compile(rf"\W*+(?:{FINISHED})\W*+", re.I)
+DONE = re.compile(rf"\W*+(?:{FINISHED})(?: \([^()]*\))?\W*+", re.I)
 # Work under a heading with one of these may not be meant for now.
 SOME_DAY = re.compile(
     r"\b(?:ideas?|futur[eoa]s?|later|long.term|maybe|stretch|potential|possible|wish\w*|post.(?:mvp|launch|v1)|on hold"
@@ -98,7 +102,7 @@ ORDER = re.compile(
     re.I,
 )
 # A title that gives an order, or names a file.
-ACTION = re.compile(rf"{ORDER.pattern}|[\w\]]/[\w.-]+\.[a-z]|`[\w.-]+\.[a-z]{{1,5}}`", re.I)
+ACTION = re.compile(rf"{ORDER.pattern}|[\w\]]/[\w.-]+\.[a-z]|`[\w.-]+\.[a-z]{{1,5}}`|`[\w./-]+/`", re.I)
 
 # What an author was meant to replace.
 PLACEHOLDER = re.compile(r"(?:^|[:：] ?| - )(?:\[[^\]:]{2,}\]|<[^>:]+>|\{+\w+\}+|_title_)$")
@@ -157,6 +161,10 @@ def is_aside(text: str) -> bool:
     """ "Add tests" is work, and "Tests" is not."""
     text = text[:200]
     return bool(CHECKING.search(text) or BACKGROUND.search(text)) and not ACTION.search(text)
+
+
+def asks_no_change(text: str) -> bool:
+    return bool(_NO_CHANGE.search(text[:200]))
 
 
 def says_done(text: str) -> bool:
