@@ -81,6 +81,7 @@ def test_a_conflict_goes_back_to_the_worker_even_after_a_hold_and_its_markers_ne
     told = [request.prompt.partition("## Merge conflict")[2] for request in world.requests("TASK")[2:]]
     assert ["- shared.txt" in section for section in told] == [True] * 3
     assert [returned.attempt for returned in world.facts(TaskReturned)] == [False, True]
+    assert "in shared.txt. It goes back to the worker. The other side is from T1." in world.log()
 
 
 def test_the_longer_markers_of_a_file_renamed_twice_never_land(world):

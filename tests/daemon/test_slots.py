@@ -33,6 +33,7 @@ def test_a_slot_has_the_candidate_at_head_with_its_set_up_its_copies_and_a_warm_
     world.run()
     base, first, second = world.git("rev-list", "--reverse", "loopwarden/plan").split()
     assert seen.read_text().splitlines() == [f"1 1 {base}", f"1 2 a.txt {first}", f"1 3 a.txt b.txt {second}"]
+    assert world.log().count("`setup` ran before the checks") == 1
 
 
 def test_with_no_check_no_slot_is_made(world):

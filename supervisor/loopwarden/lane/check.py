@@ -23,9 +23,9 @@ async def check(files: LaneFiles, order: Check) -> Checked:
     began = time.monotonic()
     await run_sync(files.open)
     await run_sync(slot.move_to, files, order.commit)
-    built = None
+    built, set_up = None, False
     try:
-        await _set_up(files, order)
+        set_up = await _set_up(files, order)
         built = await run_sync(built_files, files.tree) if files.space.has_lanes else None
         checked = await _run_all(files, order, built)
     except SetupFailed as error:
@@ -35,16 +35,19 @@ async def check(files: LaneFiles, order: Check) -> Checked:
     if checked.failed and built is not None:
         # Or the next attempt could pass on it.
         await run_sync(remove_built_since, files.tree, built)
-    return replace(checked, seconds=time.monotonic() - began)
+    return replace(checked, seconds=time.monotonic() - began, set_up=set_up)
 
 
-async def _set_up(files: LaneFiles, order: Check) -> None:
-    ran = await run_setup(files) or await rebuild(files, native.commands_due(files))
+async def _set_up(files: LaneFiles, order: Check) -> bool:
+    """Returns whether all of `setup` ran, and not only its builds."""
+    installed = bool(await run_setup(files))
+    ran = installed or await rebuild(files, native.commands_due(files))
     native.note_built(files)
     # A lock file that `setup` brings up to date belongs to the task that changed its manifest, and to no other.
     if ran and not await run_sync(changed_manifests, files, order.base, order.commit):
         await run_sync(files.tree.restage, order.commit, order.base)
         await run_sync(files.tree.undo_tracked_changes)
+    return installed
 
 
 async def _run_all(files: LaneFiles, order: Check, built: set[str] | None) -> Checked:

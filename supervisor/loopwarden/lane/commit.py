@@ -23,6 +23,7 @@ from loopwarden.lane.flags import flags_of
 
 DIFF_BYTES = 2 << 20
 _STASHED_LINES = 20
+_PATHS_ASKED = 100
 # A shell ends with these when it cannot find or start a program.
 _CANNOT_RUN = (126, 127)
 _LANE_REMEDY = (
@@ -108,7 +109,15 @@ def _gather(files: LaneFiles, order: actions.Commit) -> tuple[actions.Committed,
     files.seen_at = tip
     left = tree.stage(tip)
     staged = actions.Committed(tip, moved=moved, redundant=bool(changes and not left))
-    return replace(staged, conflicts=tuple(conflicts), unmarked=tree.unmarked(conflicts)), left
+    rivals = _rivals(files, f"{base}..{tip}", conflicts) if conflicts else ()
+    return replace(staged, conflicts=tuple(conflicts), unmarked=tree.unmarked(conflicts), rivals=rivals), left
+
+
+def _rivals(files: LaneFiles, newer: str, paths: list[str]) -> tuple[str, ...]:
+    form = "--format=%h %(trailers:key=Loopwarden-Task,valueonly,separator=%x20)"
+    options = ("--reverse", "--no-merges", "--no-show-signature", form)
+    listing = files.tree.git.maybe("log", *options, newer, "--", *paths[:_PATHS_ASKED])
+    return tuple(dict.fromkeys(line.split()[-1] for line in listing.splitlines()))
 
 
 def _queue_can_rebase(files: LaneFiles, order: actions.Commit) -> bool:

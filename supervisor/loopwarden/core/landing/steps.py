@@ -86,7 +86,9 @@ def _judge_commit(
         fail_attempt(d, lane, job, why, "conflict", bullets(result.conflicts))
     elif result.conflicts:
         names = some(result.conflicts)
-        d.log("GIT", f"{job.id} conflicts with newer work in {names}. It goes back to the worker.", lane)
+        other = f" The other side is from {some(result.rivals)}." if result.rivals else ""
+        text = f"{job.id} conflicts with newer work in {names}. It goes back to the worker.{other}"
+        d.log("GIT", text, lane)
         send_back(d, job, "conflict", bullets(result.conflicts))
     elif result.refusal:
         parts = (result.refusal.splitlines()[0].rstrip(":."), result.for_owner.rstrip("."))

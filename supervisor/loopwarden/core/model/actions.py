@@ -177,6 +177,8 @@ class Committed(Frozen):
     conflicts: tuple[str, ...] = ()
     unmarked: tuple[str, ...] = ()
     """The conflicts that no marker shows: binary, deleted or renamed files."""
+    rivals: tuple[str, ...] = ()
+    """The tasks, or else the commits, that made the other side of new conflicts."""
     stashed: bool = False
     """Nothing was built, since the worker may have forgotten part of its work in a stash."""
     redundant: bool = False
@@ -250,6 +252,8 @@ class Checked(Frozen):
     """The seconds of each command that came to its own end."""
     uninstalled: tuple[str, ...] = ()
     """After a failure, the manifests that the commit changed, if there is no `setup` to install from them."""
+    set_up: bool = False
+    """`setup` had to run first."""
 
     @property
     def headline(self) -> str:

@@ -25,6 +25,13 @@ def check(
 
 
 def note_run(d: Deciding, key: str, commands: tuple[str, ...], result: Checked, lane: Lane | None) -> None:
+    if result.set_up:
+        d.log(
+            "CHECK",
+            "`setup` ran before the checks, since their checkout was new or out of date.",
+            lane,
+            key=key,
+        )
     for command, seconds in result.times:
         if is_slower(d.ledger.check_times, command, seconds):
             d.add(CheckTimed(command, seconds))
