@@ -40,6 +40,20 @@ READINGS = {
     "# P|## MVP|### 1. Context - `src/a/`|~|### 2. Loom - `src/b/`|~": "Context - `src/a/`, Loom - `src/b/`",
     "# P|## Design|### 1. `a.py`|~|### 2. `b.py`|~|## Implementation order|1. Warp|2. Weft|3. Dye": "Warp, Weft, Dye",
     "# P|## Changes|### 1. `a.py`|~|### 2. `b.py`|~|## Implementation order|1. Warp|2. Weft": "`a.py`, `b.py`",
+    "# P|## Changes|### 1. Warp|~|### 2. Weft|~|## Next steps|1. Dye|2. Hem|3. Sell": "Warp, Weft",
+    "# P|## Changes|### 1. Warp|~|### 2. Weft|~|## Deployment steps|1. Dye|2. Hem|3. Sell": "Warp, Weft",
+    "# P|## Changes|### 1. Warp|~|### 2. Weft|~|## Steps to reproduce|1. Dye|2. Hem|3. Sell": "Warp, Weft",
+    "# P|## Phase 1: Warp|~|## Phase 2: Weft|~|## Implementation order|1. Dye|2. Hem|3. Sell": "Warp, Weft",
+    "# P|## 1. Signatures|~|~|## 2. Benefits|~|~|## 3. Implementation checklist|1. Warp|2. Weft": "Warp, Weft",
+    "# P|## 1. Strategy|~|## 2. Phase 1: Warp|~|## 3. Phase 2: Weft|~|## 4. Summary|~": "Warp, Weft",
+    "# P|## Scope|- **Phase 1**: Warp|- **Phase 2**: Weft|## Verification|~": "Warp, Weft",
+    "# Loom|## Problem|~|## Fix|~|## Roadmap|- Phase 2: Dye|- Phase 3: Hem": "Loom",
+    "# P|## Wave 1: Warp|~|## Wave 2: Weft (change log)|~|## Wave 3: Dye|~": "Warp, Weft (change log), Dye",
+    "# Loom|## Goal|~|## Frame|~|## Verification|~": "Loom",
+    "# Loom|Status: superseded|## Goal|~|## Frame|~|## Verification|~": "Loom (skipped)",
+    "# P|## Loom|- [ ] Warp|## 6. Open questions|- [ ] Wool?": "Warp",
+    "# P|## Open questions|- [ ] Wool?": "Wool?",
+    "- [ ] Warp|## Parked - not now|- [ ] Weft|## Parked cars|- [ ] Tow": "Warp, Weft (optional), Tow",
     "# P|## 1. Graph|~|## 2. Analysis|~|## 3. Proposed changes|### Warp|~|### Weft|~": "Warp, Weft",
     "# P|## Phase 1: Warp|### Step 1.1: Wind|~|### Step 1.2: Tie|~|## Phase 2: Weft|~": "Warp, Weft",
     "# P|## M1: Warp|Status: [x] done|~|## M2: Weft|Status: [ ] todo|~|## M3: Dye|Status: [!] no wool": (
@@ -284,6 +298,25 @@ def test_checks_that_run_as_tasks_are_pointed_out():
     text = doc("- [ ] Wind|## Verification|- [ ] It holds")
     assert '"Verification" at line 2 run as tasks' in read(text).reading.notes[0]
     assert seen(text.replace("Verification", "Success criteria")) == "Wind"
+
+
+def test_boxes_outside_the_phases_are_pointed_out():
+    phases = "## Phase 1|- [ ] Wind|## Phase 2|- [ ] Throw"
+    assert (
+        '"Features" at line 1 run as tasks' in read(doc(f"## Features|- [ ] Cloth|{phases}")).reading.notes[0]
+    )
+    assert not read(doc(phases)).reading.notes
+
+
+@pytest.mark.parametrize(
+    "title", ["Deploy to the shop", "Record a demo video", "Buy wool", "Submit before May"]
+)
+def test_work_outside_the_repository_may_be_for_a_person(title):
+    assert "tag it `[manual]`" in read(f"- [ ] {title}\n").reading.notes[0]
+
+
+def test_a_json_plan_may_call_its_stories_items():
+    assert seen('{"items": [{"title": "Warp", "passes": true}]}', "prd.json") == "Warp (done)"
 
 
 def test_a_plan_that_is_mostly_not_its_boxes_says_so():

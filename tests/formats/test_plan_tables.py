@@ -140,3 +140,15 @@ def test_a_todo_file_needs_no_status_column_and_a_status_may_end_in_its_word():
     tasks = parse_plan(data, "plan.md").tasks
     assert [(task.title, task.state) for task in tasks] == [("Warp", "done"), ("Weft", "open")]
     assert marked(data, tasks[1].marks) == data.replace(b"pending", b"done")
+
+
+def test_a_table_under_steps_outweighs_the_chapters_around_it():
+    chapters = "".join(f"## {n}. {name}\nWords.\n" for n, name in enumerate(("Wool", "Frame", "Steps"), 1))
+    text = chapters + table("1 | Warp", "2 | Weft", head="# | Step")
+    assert seen(text) == [("Warp", "open"), ("Weft", "open")]
+
+
+def test_rows_that_begin_with_their_phase_need_no_status():
+    data = table("Phase 1: Warp | Wind it", "Phase 2: Weft | Throw it", head="Phase | Work").encode()
+    first = parse_plan(data, "plan.md").tasks[0]
+    assert seen(marked(data, first.marks).decode()) == [("Warp", "done"), ("Weft", "open")]

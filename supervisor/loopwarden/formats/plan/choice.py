@@ -127,9 +127,18 @@ def _is_run_by_table(seen: Evidence, series: Series) -> bool:
     """A table with a row for each heading only sums them up, and one beside numbered work is about something else."""
     if series.likelihood < Likelihood.LIKELY:
         return len(seen.table) > 1
+    if series.likelihood == Likelihood.LIKELY and len(seen.table) > 1 and _table_is_a_chapter(seen, series):
+        return True
     rows = series.rows()
     is_tied = not rows.isdisjoint(seen.table) or any(seen.row_for(each.label) for each in series.spans)
     return (is_tied or series.likelihood == Likelihood.LIKELY) and len(seen.table) > len(series.spans)
+
+
+def _table_is_a_chapter(seen: Evidence, series: Series) -> bool:
+    """One of the headings, called Steps or the like, holds all of it."""
+    first, last = min(seen.table), max(seen.table)
+    homes = (each for each in series.spans if each.row < first and last < each.end and not each.item)
+    return any(wording.WORK.search(each.label.title) for each in homes)
 
 
 def _outweighs_boxes(seen: Evidence, series: Series) -> bool:

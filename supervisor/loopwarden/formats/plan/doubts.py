@@ -115,7 +115,11 @@ def _first_hedged(seen: Evidence, tasks: list[RawTask]) -> tuple[RawTask, int] |
 
 def _odd_boxes(seen: Evidence) -> Iterator[str]:
     """Boxes that run though they are unlike the tasks, and those that do not though nothing speaks against them."""
-    homes = {entry.section for entry in seen.work if is_numbered(entry)} or _called_tasks(seen)
+    homes = (
+        {entry.section for entry in seen.work if is_numbered(entry)}
+        or _called_tasks(seen)
+        or _in_phases(seen)
+    )
     is_varied = homes or seen.parts.asides or "review" in seen.found.roles.values()
     for entry in [each for each in seen.boxes if each.section not in homes] if is_varied else ():
         is_apart = homes and entry.role == "plain" and entry.box.sign == " "
@@ -135,6 +139,15 @@ def _called_tasks(seen: Evidence) -> set[Section]:
     """The sections under a heading such as "Tasks to complete", if it has boxes and is the only one."""
     named = [each for each in seen.parts.title.children if _TASKS.match(each.text) and boxes_in(each)]
     return set(named[0].walk()) if len(named) == 1 else set()
+
+
+def _in_phases(seen: Evidence) -> set[Section]:
+    phases = [
+        each
+        for each, label in seen.parts.numbered.items()
+        if label.word.casefold() == "phase" and boxes_in(each)
+    ]
+    return {inner for each in phases for inner in each.walk()} if len(phases) > 1 else set()
 
 
 def _report_of_finish(seen: Evidence, units: Units, tasks: list[RawTask]) -> int | None:

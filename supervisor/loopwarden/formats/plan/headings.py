@@ -17,7 +17,9 @@ def numbered_headings(parts: Parts) -> Iterator[Series]:
     """Headings of one form are one run, until the numbers start again under another heading."""
     forms: dict[tuple[str, int], list[list[Span]]] = {}
     for section, label in parts.numbered.items():
-        if section is parts.title or parts.roles[section] == "log" or wording.asks_no_change(label.title):
+        # "Phase 2: Change log" builds one.
+        is_log = parts.roles[section.parent if section.parent and label.word else section] == "log"
+        if section is parts.title or is_log or wording.asks_no_change(label.title):
             continue
         # A1, A2 and B1 have one form.
         is_letter = len(label.word) == 1 and label.word.isascii() and not wording.STAGE.fullmatch(label.word)
@@ -30,6 +32,7 @@ def numbered_headings(parts: Parts) -> Iterator[Series]:
             runs.append([])
         runs[-1].append(_span(parts, section, label))
     for runs in forms.values():
+        yield from filter(None, map(_stages_among, runs))
         rated = [Series(_rate(parts, run), run) for run in map(_without_closing, runs)]
         best = max(rated, key=lambda each: each.likelihood)
         # "Backend" and "Frontend" may each count from 1. What comes before the work describes it.
@@ -65,6 +68,18 @@ def unnumbered_headings(parts: Parts, found: Survey) -> Iterator[Series]:
             yield Series(Likelihood.NONE, spans)
     if len(under_work) > 1:
         yield Series(Likelihood.LIKELY if is_all else Likelihood.POSSIBLE, under_work)
+
+
+def _stages_among(run: list[Span]) -> Series | None:
+    """As "2. Phase 1: Title" and "3. Phase 2: Title" are, among a document's other chapters."""
+    stages = [
+        span._replace(label=span.label._replace(id=inner.id, word=inner.word, title=inner.title))
+        for span in run
+        if (inner := wording.as_phase(span.label.title))
+    ]
+    if not 1 < len(stages) < len(run):
+        return None
+    return Series(Likelihood.STAGES, stages)
 
 
 def _span(parts: Parts, section: Section, label: Label) -> Span:

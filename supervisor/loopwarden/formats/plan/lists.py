@@ -44,6 +44,8 @@ def other_lists(parts: Parts) -> list[Series]:
         elif number:
             is_likely = is_all or _is_called_work(parts, spans)
             lists.append(Series(Likelihood.LIKELY if is_likely else Likelihood.NONE, spans))
+        elif stages := _as_stages(parts, spans):
+            lists.append(Series(Likelihood.LIKELY, stages))
         elif is_all:
             lists.append(
                 Series(Likelihood.LIKELY if _is_only_content(parts, spans) else Likelihood.NONE, spans)
@@ -78,7 +80,8 @@ def _items(parts: Parts, section: Section) -> list[Span]:
     """Those that have no box. Beside numbered ones, a bullet is a note."""
     role = parts.roles[section]
     is_topic = _TOPIC.fullmatch(section.text) and (parts.is_queue(section) or section in parts.done)
-    if not is_topic and (section in parts.asides or role not in ("plain", "tasks", "optional")):
+    is_work = role in ("plain", "tasks", "optional") or "implementation checklist" in section.text.casefold()
+    if not is_topic and (section in parts.asides or not is_work):
         return []
     items = [each for each in section.items if not _BLANK_OR_LINK.fullmatch(each.text) and not each.boxes()]
     can_wait = bool(items) and role != "tasks" and wording.SOME_DAY.search(section.text[:200])
@@ -90,6 +93,14 @@ def _items(parts: Parts, section: Section) -> list[Span]:
             label = label._replace(state="optional")
         spans.append(Span(label, section, item.row, item.end, item))
     return spans
+
+
+def _as_stages(parts: Parts, spans: list[Span]) -> list[Span]:
+    """Bullets such as "**Phase 1**: Title", if they are all so and begin at the beginning."""
+    labels = [label for span in spans if span.item and (label := wording.as_phase(span.item.text))]
+    if len(labels) < len(spans) or labels[0].id not in ("0", "1") or not parts.is_open(spans[0].section):
+        return []
+    return [span._replace(label=label) for span, label in zip(spans, labels, strict=True)]
 
 
 def _caption(parts: Parts, item: Item | None) -> str:

@@ -10,6 +10,7 @@ from loopwarden.formats.plan.survey import Survey
 _TO_DO = re.compile(
     r"\W*(?:to[- ]?dos?|tasks|backlog|road ?map)\b|.*\b(?:to-?do(?: list|s)?|roadmap)\W*$", re.I
 )
+_AIM = re.compile(r"goal|objective|problem", re.I)
 _REPORT = re.compile(
     r"\b(?:findings|report|summary|review|retrospective|post-?mortem)\W*$|(?:报告|总结)$", re.I
 )
@@ -53,8 +54,8 @@ class Parts:
     def describes_work(self) -> bool:
         """It says what to change under a heading of its own, or has the outline of Claude Code's plans."""
         names = [each.text for each in self.title.children]
-        has_outline = all(any(map(part.match, names)) for part in (wording.BACKGROUND, wording.CHECKING))
-        return (has_outline and bool(wording.BACKGROUND.match(names[0]))) or any(
+        is_checked = any(map(wording.CHECKING.match, names))
+        return (is_checked and bool(wording.BACKGROUND.match(names[0]) or _AIM.fullmatch(names[0]))) or any(
             self.roles[each] == "plain" and not self.outline.is_blank(each.row + 1, each.end)
             for each in self.work - self.asides
             if each not in self.done

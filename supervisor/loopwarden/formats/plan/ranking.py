@@ -21,16 +21,24 @@ def likeliest_first(found: Survey, parts: Parts) -> list[Series]:
             return each._replace(likelihood=Likelihood.GROUPED)
         return each._replace(likelihood=Likelihood.LIKELY) if _fills_plan(found, parts, each, every) else each
 
-    return sorted(map(rated, every), key=lambda each: _rank(parts, each))
+    ranked = sorted(map(rated, every), key=_rank)
+    return sorted(ranked, key=lambda each: not _puts_in_order(each, ranked[0]))
 
 
-def _rank(parts: Parts, series: Series) -> tuple[object, ...]:
-    """Headings come before a list. But those under Design or the like describe what a list of steps builds."""
+def _rank(series: Series) -> tuple[object, ...]:
     is_list = series.kind == "list"
     is_named = is_list and bool(wording.WORK_LIST.search(series.parent.text))
-    is_design = not is_list and series.parent not in parts.work and wording.DESIGN.search(series.parent.text)
-    place = 1 if is_named else 2 if is_design else 3 if is_list else 0
-    return -series.likelihood, place, -series.size
+    return -series.likelihood, is_list, not is_named, -series.size
+
+
+def _puts_in_order(steps: Series, best: Series) -> bool:
+    """Headings may describe the parts, and a longer list after them the order in which to build those."""
+    if best.kind == "list" or best.likelihood >= Likelihood.STAGES or steps.likelihood < Likelihood.LIKELY:
+        return False
+    is_after = steps.kind == "list" and steps.spans[0].row >= best.spans[-1].end
+    return (
+        is_after and len(steps.spans) > len(best.spans) and bool(wording.SEQUENCE.search(steps.parent.text))
+    )
 
 
 def _only_groups(found: Survey, outer: Series, inner: Series) -> bool:

@@ -58,7 +58,8 @@ _VOCABULARY: dict[Role, str] = {
         (?:optional|future|deferred|stretch)
           (?:\ (?:future\ )?(?:work|tasks?|items?|steps?|goals?|ideas|extras|features?|enhancements?
           |improvements?|milestones?|phases?|considerations|extensions?|follow\ ?ups?|polish))?
-        | nice\ to\ haves? | someday(?:\ maybe)? | icebox | out\ of\ scope | non\ goals | won\ t\ (?:do|fix)
+        | nice\ to\ haves? | someday(?:\ maybe)? | icebox | parked | parking\ lot | postponed | shelved | not\ now
+        | out\ of\ scope | non\ goals | won\ t\ (?:do|fix)
         | {OPTIONAL_WORD} | 如有时间 | if\ time\ (?:permits|allows) | wish\ ?list | long\ term\ vision
         | 향후(?:\ (?:확장|계획|과제|개선))? | 선택\ ?사항 | 将来の?(?:拡張|対応)? | 未来(?:扩展|计划) | на\ будущее""",
     "legend": r"(?:status\ |task\ )?(?:legend|key) | légende | leyenda | legenda | легенда | 凡例 | 图例 | 범례",

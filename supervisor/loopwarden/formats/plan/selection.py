@@ -19,11 +19,13 @@ class Reason(Enum):
     LOG_ENTRY = "a log entry"
     SUMMARY = "a summary of other tasks"
     CHECKLIST = "a checklist beside the numbered tasks"
+    QUESTION = "an open question, not work"
     OUTSIDE = "outside every task section"
     LEGEND = "a line of the legend"
 
 
 _LEGEND_WORDS = 8
+_QUESTIONS = re.compile(r"[\W\d]*+(?:open|unresolved|outstanding) questions\W*", re.I)
 _DATED = re.compile(r"\W{0,3}\d{4}-\d\d-\d\d")
 # A box with a task's number is work wherever it stands, so these hold only for the others.
 _UNLESS_NUMBERED: dict[Role, Reason] = {"criteria": Reason.CRITERION, "manual": Reason.FOR_A_PERSON}
@@ -68,9 +70,10 @@ def reasons_to_leave_out(found: Survey) -> dict[Entry, Reason]:
             return _UNLESS_NUMBERED[role]
         if role == "summary" and (main or found.tasks):
             return Reason.SUMMARY
-        if role == "review" and (
-            mostly_numbered or (numbered and entry.section.text.startswith("Checkpoint:"))
-        ):
+        if role == "review" and own and _QUESTIONS.fullmatch(entry.section.text[:200]):
+            return Reason.QUESTION
+        is_checkpoint = numbered and entry.section.text.startswith("Checkpoint:")
+        if role == "review" and (mostly_numbered or is_checkpoint):
             return Reason.CHECKLIST
         is_beside_story = found.is_story and entry.section not in queued
         if (len(found.tasks) > 1 or is_beside_story) and role != "tasks" and entry.section not in top:

@@ -16,7 +16,7 @@ FINISHED = (
 )
 _WORDS: dict[PlanState, str] = {
     "done": rf"(?:(?:development|implementation|code) )?(?:{FINISHED})|(?:(?:in|ready.for|human|code).)?review$",
-    "skipped": r"skip(?:ped)?|deferred|cancell?ed|not.planned|won.?t.(?:do|fix)|dropped|postponed",
+    "skipped": r"skip(?:ped)?|deferred|cancell?ed|not.planned|won.?t.(?:do|fix)|dropped|postponed|superseded|abandoned",
     "blocked": r"blocked|on.hold",
     "open": r"to.?do|pending|open|not.started|in.progress|started|planned|draft|ready(?:.for.dev\w*)?|proposed"
     r"|approved|new",

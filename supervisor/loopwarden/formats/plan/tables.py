@@ -19,7 +19,9 @@ _TITLES = (
     "title|name|description|item|issue|problem|feature|work|action|goal|bug|fix|内容|事项|功能|阶段|항목|내용"
 )
 _TITLE = re.compile(rf"\W*+(?:{TASK_WORD}|phase|milestone|{_TITLES})", re.I)
-_UNIT = re.compile(rf"\W*+(?:{TASK_WORD}|phase|milestone|[MT](?=-?\d))[-\d\s.]*+\W*+", re.I)
+_UNIT = re.compile(
+    rf"\W*+(?:{TASK_WORD}|phase|milestone|fase|etapa|adım|阶段|[MT](?=-?\d))[-\d\s.]*+\W*+", re.I
+)
 _ID = re.compile(r"\W*+(?:[^\W\d]++ #?)?([A-Z-]{0,12}\d[\w.-]{0,12}+|[A-Z])\W*+")
 _PERSON = re.compile(r"(?:owner|who|assignee|type): \W*+(?:human|manual|operator|user|me)\W*+", re.I)
 
@@ -49,6 +51,11 @@ def _tables(found: Survey) -> Iterator[tuple[Section, tuple[str, ...], list[int]
             yield section, tuple(map(str.strip, _CELL.findall(lines[row - 1]))), list(below)
 
 
+def _is_stage(cell: str) -> bool:
+    label = wording.numbered(cell)
+    return bool(label and wording.STAGE.fullmatch(label.word))
+
+
 def _tasks(
     source: Source, section: Section, heads: tuple[str, ...], rows: list[int], parts: Parts
 ) -> list[Span]:
@@ -63,6 +70,8 @@ def _tasks(
     # With no status, the rows must be numbered as tasks, phases or the like.
     names = [heads[first], heads[title], *(found[0] for found in ids.values())] if ids else []
     is_named = any(map(_UNIT.fullmatch, names)) or (ids and parts.is_queue(section))
+    if state < 0 and title == first:
+        is_named = is_named or 2 * sum(_is_stage(text.get(first, "")) for text in texts.values()) > len(rows)
     if state < 0 and (wording.CHAPTER.fullmatch(section.text) or not is_named):
         return []
     spans, known = [], 0

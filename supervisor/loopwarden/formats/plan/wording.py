@@ -45,7 +45,11 @@ CHAPTER = re.compile(
     r"|tasks|implementation(?: plan| steps)?|proposed changes|.{0,4}(?:概述|背景|目标|架构|技术栈|概要)",
     re.I,
 )
-DESIGN = re.compile(r"\b(?:design|architecture|components|modules)\W*$", re.I)
+SEQUENCE = re.compile(
+    r"\b(?:(?:implementation|build|execution|work) (?:order|sequence|steps)|order of (?:implementation|work)"
+    r"|step.by.step implementation)\b|порядок реализации|(?:实施|实现|执行|実装)(?:顺序|步骤|順序|手順)|구현 순서",
+    re.I,
+)
 CLOSING = re.compile(
     r"(?:build (?:&|and) )?verif(?:y|ication)(?: plan| steps)?|out of scope.*"
     r"|files? (?:changed|touched|to (?:modify|change)|summary)|what we (?:don.t|do not|won.t) .*|.{0,8}(?:파일 목록|文件清单)"
@@ -68,7 +72,7 @@ WORK_LIST = re.compile(
 WORK = re.compile(
     rf"{WORK_LIST.pattern}|\b(?:plano?|fix|change|solution|approach|roadmap|milestones|phases|phasing|fases|etapas|breakdown|priorities"
     r"|improvements|этапы|план|решение"
-    r"|critical files|files? to (?:modify|change|create|edit))\b|方案|计划|計画|계획|우선순위",
+    r"|critical files|files? to (?:modify|change|create|edit))\b|方案|计划|計画|계획|우선순위|里程碑|マイルストーン|마일스톤",
     re.I,
 )
 # It holds all the work, where "Dashboard changes" holds only a part.
@@ -90,7 +94,7 @@ QUEUE = re.compile(
 DONE = re.compile(rf"\W*+(?:{FINISHED})(?: \([^()]*\))?\W*+", re.I)
 # Work under a heading with one of these may not be meant for now.
 SOME_DAY = re.compile(
-    r"\b(?:ideas?|futur[eoa]s?|later|long.term|maybe|stretch|potential|possible|wish\w*|post.(?:mvp|launch|v1)|on hold"
+    r"\b(?:ideas?|futur[eoa]s?|later|long.term|stashed|maybe|stretch|potential|possible|wish\w*|post.(?:mvp|launch|v1)|on hold"
     r"|parked|parking lot|postponed|deferred|blocked|not planned|идеи|später)\b|未来|将来|后续|远期|향후|추후|今後",
     re.I,
 )
@@ -148,6 +152,12 @@ def numbered(heading: str) -> Label | None:
     rest = rest.replace("**", "", found[0].count("**") % 2)
     label = titled(rest, says_done(found[0]))
     return label._replace(id=word + name if len(word) == 1 and word.isascii() else name, word=word)
+
+
+def as_phase(text: str) -> Label | None:
+    """With fewer words than `STAGE`, for places where "Fix 2" or "Week 1" need not be work."""
+    label = numbered(text)
+    return label if label and label.word.casefold() in ("phase", "stage", "step", "milestone") else None
 
 
 def titled(text: str, done: bool = False) -> Label:
