@@ -31,6 +31,7 @@ def doc(outline):
 
 
 READINGS = {
+    "## Loom plan|### 1. Wool|~|### 2. Milestones|1. Warp|2. Weft|### 3. Shop|~|### 4. Goals|~|### 5. Scope|~": "Warp, Weft",
     "- [ ] Warp (Optional/Future)": "Warp (Optional/Future) (optional)",
     "Plan: Loom||Context||~||Approach||1. Warp|2. Weft||Verification||1. Pull|2. Tug": "Warp, Weft",
     "# Loom||**Changes**|- [ ] Warp||**Verification**|- [ ] Pull": "Warp, Pull",

@@ -3,7 +3,7 @@
 import re
 
 from loopwarden.formats.plan import wording
-from loopwarden.formats.plan.labels import STAMP
+from loopwarden.formats.plan.labels import ADDED, STAMP
 from loopwarden.formats.plan.outline import Section
 from loopwarden.formats.plan.survey import Survey
 
@@ -26,8 +26,9 @@ class Parts:
         self.all = [root, *sections]
         self.numbered = {each: label for each in sections if (label := wording.numbered(each.text))}
         first = next(iter(found.outline.sections[1:]), root)
-        is_title = first.level == 1 or (first.children and len(root.children) == 1)
-        self.title = first if is_title and (first not in self.numbered or len(root.children) == 1) else root
+        is_alone = sum(each.text != ADDED for each in root.children) == 1
+        is_title = first.level == 1 or (first.children and is_alone)
+        self.title = first if is_title and (first not in self.numbered or is_alone) else root
         self.top = {root, self.title}
         name = found.outline.source.file.rpartition("/")[2].casefold()
         self.is_to_do = name.startswith("todo") or bool(_TO_DO.match((self.title.text or name)[:200]))
