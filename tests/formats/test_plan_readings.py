@@ -31,6 +31,11 @@ def doc(outline):
 
 
 READINGS = {
+    "# P|### US-01 - Warp|~|### US-02 - Submit review|~|### US-03 - Weft|~": "Warp, Submit review, Weft",
+    "- [ ] Warp|## Stretch phase A|- [ ] Dye|## Bonus features|- [ ] Hem|## Bonus|- [ ] Pay": (
+        "Warp, Dye (optional), Hem (optional), Pay"
+    ),
+    "# Story 1.2: Loom|~|### Acceptance Criteria|- Even": "Loom",
     "## Loom plan|### 1. Wool|~|### 2. Milestones|1. Warp|2. Weft|### 3. Shop|~|### 4. Goals|~|### 5. Scope|~": "Warp, Weft",
     "- [ ] Warp (Optional/Future)": "Warp (Optional/Future) (optional)",
     "Plan: Loom||Context||~||Approach||1. Warp|2. Weft||Verification||1. Pull|2. Tug": "Warp, Weft",
@@ -299,6 +304,26 @@ def test_checks_that_run_as_tasks_are_pointed_out():
     text = doc("- [ ] Wind|## Verification|- [ ] It holds")
     assert '"Verification" at line 2 run as tasks' in read(text).reading.notes[0]
     assert seen(text.replace("Verification", "Success criteria")) == "Wind"
+
+
+def test_a_parent_that_runs_beside_its_subtasks_is_pointed_out():
+    text = doc("- [ ] 1. Loom|  - Build it|- [ ] 1.1 Warp|- [ ] 1.2 Weft")
+    (note,) = read(text).reading.notes
+    assert seen(text) == "Loom, Warp, Weft" and '"Loom" at line 1 is a task beside its subtasks' in note
+    indented = re.sub(r"(?m)^(?=.*1\.\d)", "  ", text)
+    assert seen(indented) == "Warp, Weft" and not read(indented).reading.notes
+
+
+def test_a_list_of_steps_does_not_replace_headings_that_the_overview_would_cut():
+    long = "~|" * 400
+    text = doc(f"# P|## Design|### 1. `a.py`|{long}### 2. `b.py`|~|## Implementation order|1. A|2. B|3. C")
+    assert seen(text) == "`a.py`, `b.py`"
+
+
+@pytest.mark.parametrize(("lines", "is_told"), [(100, False), (600, True)])
+def test_a_list_whose_description_is_cut_says_so(lines, is_told):
+    notes = read(doc(f"# P|## Design|{'~|' * lines}## Steps|1. Warp|2. Weft")).reading.notes
+    assert any("only 6,000 characters" in note for note in notes) == is_told
 
 
 def test_boxes_outside_the_phases_are_pointed_out():

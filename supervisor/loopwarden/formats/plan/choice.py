@@ -186,9 +186,10 @@ def _is_ticket(seen: Evidence) -> bool:
     ]
     roles = {seen.found.roles[each] for each in parts}
     describes = any(seen.found.roles[each] == "plain" and each not in seen.parts.asides for each in parts)
-    return roles >= {"criteria", "plain"} or bool(
-        describes and wording.ONE_TASK.search(seen.parts.title.text[:200])
-    )
+    is_story = read_label(seen.parts.title.text).kind == "story"
+    if "criteria" in roles and ("plain" in roles or is_story):
+        return True
+    return describes and bool(wording.ONE_TASK.search(seen.parts.title.text[:200]))
 
 
 def _whole(seen: Evidence) -> Span:

@@ -77,6 +77,9 @@ def doubts(seen: Evidence, units: Units) -> Iterator[str]:
         task, row = hedged
         said = f"{quoted(task.label.title, task.row)} will run, though line {row + 1} seems to put it off."
         yield f"{said} If it should wait, tag it `(optional)`."
+    if task := next((each for each in units.working_parents if each.state == "open"), None):
+        parent = quoted(task.label.title, task.row)
+        yield f"{parent} is a task beside its subtasks. If it only sums them up, indent them under it."
     rows = (seen.table[task.row].status for task in tasks if task.row in seen.table)
     if unknown := next((each for each in rows if each and not each.is_known), None):
         yield f'The status at line {unknown.row + 1} is unknown, and is read as open. Write "Done" if it is.'

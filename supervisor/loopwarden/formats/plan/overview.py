@@ -9,7 +9,7 @@ from loopwarden.formats.plan.survey import Survey, caption_role
 MAX_OVERVIEW = 6000
 
 _LEAST_SHARE = 400
-_CUT = "\n[...]"
+CUT = "\n[...]"
 _UNWANTED: tuple[Role, ...] = ("person", "manual", "log")
 _GAP = re.compile(r"\n{3,}")
 
@@ -52,6 +52,6 @@ def _fair_share(sizes: list[int], room: int) -> int:
 def clip(text: str, size: int) -> str:
     if len(text) <= size:
         return text
-    head = text[: size - len(_CUT)]
+    head = text[: size - len(CUT)]
     whole_lines = head.rpartition("\n")[0]
-    return (whole_lines if len(whole_lines) > size // 2 else head) + _CUT
+    return (whole_lines if len(whole_lines) > size // 2 else head) + CUT

@@ -17,7 +17,7 @@ from loopwarden.formats.plan.doubts import close_if_finished, doubts
 from loopwarden.formats.plan.foreign import convert_it, name_of_format
 from loopwarden.formats.plan.order import link
 from loopwarden.formats.plan.outline import HIDDEN, read_outline
-from loopwarden.formats.plan.overview import overview
+from loopwarden.formats.plan.overview import CUT, MAX_OVERVIEW, overview
 from loopwarden.formats.plan.prd import is_json, read_prd
 from loopwarden.formats.plan.refusals import refuse_design_document
 from loopwarden.formats.plan.source import Source
@@ -25,6 +25,10 @@ from loopwarden.formats.plan.survey import Survey
 from loopwarden.formats.plan.units import Units
 
 _HOW = "Write each task as `- [ ] what to do`, or under a heading such as `### Task 1: what to do`."
+_IS_CUT = (
+    f"A worker gets only {MAX_OVERVIEW:,} characters of the text outside the tasks. "
+    "Indent what a task needs under it."
+)
 _FINISHED = re.compile(
     r"^[^\w\n]{0,6}status[^\w\n]{1,8}(?:completed?|done|finished)\b|\barchived\b", re.I | re.M
 )
@@ -57,10 +61,14 @@ def parse_plan(data: bytes, file: str, *, allow_empty: bool = False, kept: str =
     refuse_design_document(found)
     units = Units(seen)
     notes = (*reading.notes, *close_if_finished(seen, units), *doubts(seen, units))
+    about = overview(found, units.taken)
+    # An item of a list is often only the name of work that is described elsewhere.
+    if CUT in about and not reading.chosen and any(span.item for span in found.spans):
+        notes += (_IS_CUT,)
     reading = replace(reading, notes=notes)
     tasks, left_out = link(units.raws, source), tuple(units.raws.left_out)
     checks = plan_checks(found.outline, [each for each, role in found.roles.items() if role == "commands"])
-    plan = Plan(tasks, checks, overview(found, units.taken), left_out, reading)
+    plan = Plan(tasks, checks, about, left_out, reading)
     if tasks:
         return plan
     notes = ()

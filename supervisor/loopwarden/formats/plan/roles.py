@@ -57,7 +57,8 @@ _VOCABULARY: dict[Role, str] = {
     "optional": rf"""
         (?:optional|future|deferred|stretch)
           (?:\ (?:future\ )?(?:work|tasks?|items?|steps?|goals?|ideas|extras|features?|enhancements?
-          |improvements?|milestones?|phases?|considerations|extensions?|follow\ ?ups?|polish))?
+          |improvements?|milestones?|phases?|considerations|extensions?|follow\ ?ups?|polish)(?:\ [a-z])?)?
+        | bonus\ (?:features|tasks|goals)
         | nice\ to\ haves? | someday(?:\ maybe)? | icebox | parked | parking\ lot | postponed | shelved | not\ now
         | out\ of\ scope | non\ goals | won\ t\ (?:do|fix)
         | {OPTIONAL_WORD} | 如有时间 | if\ time\ (?:permits|allows) | wish\ ?list | long\ term\ vision

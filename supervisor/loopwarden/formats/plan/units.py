@@ -32,6 +32,8 @@ class Units:
             self._task_sections.update(each for each in found.outline.sections if each.text == ADDED)
         self._signs = own_signs(self._source)
         self.raws = RawTasks()
+        self.working_parents: list[RawTask] = []
+        """Those that run before their subtasks, though they may only sum them up."""
         self.taken = bytearray(len(self._source.lines))
         """Rows that the overview must not hold."""
         for section in found.tasks:
@@ -250,6 +252,7 @@ class Units:
             if raw.state == "open" and inherited != "done":
                 raw.state = inherited
         if carries_work:
+            self.working_parents += raws[:1] if required else []
             return
         self.raws.groups.setdefault(parent.label.id, raws)
         if not required and inherited == "open":
