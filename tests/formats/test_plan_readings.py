@@ -31,6 +31,15 @@ def doc(outline):
 
 
 READINGS = {
+    "## Choices|- [ ] Warp|## Open questions|- [ ] Store the answers": "Warp, Store the answers",
+    "# P|## Changes|### 1. Warp [DONE]|~|### 2. Lock [manual]|~|## Implementation order|1. Warp|2. Lock|3. Pull": "Warp (done)",
+    "Loom||Context||~||Step 1: Warp||Step 2: Weft||Verification||~": "Warp, Weft",
+    "## Phase 1: Warp (no loom changes needed)|~|## Phase 2: Weft (no changes needed to the reed)|~": (
+        "Warp (no loom changes needed), Weft (no changes needed to the reed)"
+    ),
+    "# Loom|## Problem|~|## Changes|~|## Rollout|- Phase 1: Staff|- Phase 2: All": "Loom",
+    "# P|It gives:||[] for no wool||## Changes|### 1. Warp|~|### 2. Weft|~": "Warp, Weft",
+    "- [ ] Warp|-[] Weft|## Things to do manually|- [ ] Lock": "Warp, Weft",
     "# P|### US-01 - Warp|~|### US-02 - Submit review|~|### US-03 - Weft|~": "Warp, Submit review, Weft",
     "- [ ] Warp|## Stretch phase A|- [ ] Dye|## Bonus features|- [ ] Hem|## Bonus|- [ ] Pay": (
         "Warp, Dye (optional), Hem (optional), Pay"
@@ -44,12 +53,6 @@ READINGS = {
     "# P|## Changes|### 1. Warp|~|### 2. Weft|~|### 3. Nothing else to change|~": "Warp, Weft",
     "# P|## Changes|### 1. Warp|~|### 2. Exit early when nothing changes|~": "Warp, Exit early when nothing changes",
     "# P|## MVP|### 1. Context - `src/a/`|~|### 2. Loom - `src/b/`|~": "Context - `src/a/`, Loom - `src/b/`",
-    "# P|## Design|### 1. `a.py`|~|### 2. `b.py`|~|## Implementation order|1. Warp|2. Weft|3. Dye": "Warp, Weft, Dye",
-    "# P|## Changes|### 1. `a.py`|~|### 2. `b.py`|~|## Implementation order|1. Warp|2. Weft": "`a.py`, `b.py`",
-    "# P|## Changes|### 1. Warp|~|### 2. Weft|~|## Next steps|1. Dye|2. Hem|3. Sell": "Warp, Weft",
-    "# P|## Changes|### 1. Warp|~|### 2. Weft|~|## Deployment steps|1. Dye|2. Hem|3. Sell": "Warp, Weft",
-    "# P|## Changes|### 1. Warp|~|### 2. Weft|~|## Steps to reproduce|1. Dye|2. Hem|3. Sell": "Warp, Weft",
-    "# P|## Phase 1: Warp|~|## Phase 2: Weft|~|## Implementation order|1. Dye|2. Hem|3. Sell": "Warp, Weft",
     "# P|## 1. Signatures|~|~|## 2. Benefits|~|~|## 3. Implementation checklist|1. Warp|2. Weft": "Warp, Weft",
     "# P|## 1. Strategy|~|## 2. Phase 1: Warp|~|## 3. Phase 2: Weft|~|## 4. Summary|~": "Warp, Weft",
     "# P|## Scope|- **Phase 1**: Warp|- **Phase 2**: Weft|## Verification|~": "Warp, Weft",
@@ -62,12 +65,11 @@ READINGS = {
     "- [ ] Warp|## Parked - not now|- [ ] Weft|## Parked cars|- [ ] Tow": "Warp, Weft (optional), Tow",
     "# P|## 1. Graph|~|## 2. Analysis|~|## 3. Proposed changes|### Warp|~|### Weft|~": "Warp, Weft",
     "# P|## Phase 1: Warp|### Step 1.1: Wind|~|### Step 1.2: Tie|~|## Phase 2: Weft|~": "Warp, Weft",
-    "# P|## M1: Warp|Status: [x] done|~|## M2: Weft|Status: [ ] todo|~|## M3: Dye|Status: [!] no wool": (
-        "Warp (done), Weft, Dye (blocked)"
+    "# P|## M1: Warp|Status: [x] done|~|## M2: Weft|Status: [ ] todo|~|## M3: Dye|Status: [x] Draft": (
+        "Warp (done), Weft, Dye"
     ),
     "# P|## M1: Warp|Status: [x] done, or [ ] to do|~|## M2: Weft|~": "Warp, Weft",
     "# P|## Completed (2 of 4)|- Warp|## Pending (50%)|- Weft": "Warp (done), Weft",
-    "#Todo||[] Warp|[] Weft": "Warp, Weft",
     "## Tasks to automate|- [ ] Warp|## Tasks to perform manually (keys)|- [ ] Lock": "Warp",
     "## Steps to stop deploying manually|- [ ] Warp": "Warp",
     "- [ ] Warp|- [ ] Dye (out of scope for this change).": "Warp, Dye (out of scope for this change). (optional)",
@@ -314,16 +316,15 @@ def test_a_parent_that_runs_beside_its_subtasks_is_pointed_out():
     assert seen(indented) == "Warp, Weft" and not read(indented).reading.notes
 
 
-def test_a_list_of_steps_does_not_replace_headings_that_the_overview_would_cut():
-    long = "~|" * 400
-    text = doc(f"# P|## Design|### 1. `a.py`|{long}### 2. `b.py`|~|## Implementation order|1. A|2. B|3. C")
-    assert seen(text) == "`a.py`, `b.py`"
-
-
 @pytest.mark.parametrize(("lines", "is_told"), [(100, False), (600, True)])
 def test_a_list_whose_description_is_cut_says_so(lines, is_told):
     notes = read(doc(f"# P|## Design|{'~|' * lines}## Steps|1. Warp|2. Weft")).reading.notes
     assert any("only 6,000 characters" in note for note in notes) == is_told
+
+
+def test_phases_that_are_bullets_run_in_order():
+    tasks = read(doc("# P|## Phases|- Phase 1: Warp|- Phase 2: Weft")).tasks
+    assert [(task.title, task.after) for task in tasks] == [("Warp", ()), ("Weft", ("1",))]
 
 
 def test_boxes_outside_the_phases_are_pointed_out():

@@ -23,6 +23,7 @@ def queue(parts: Parts) -> Iterator[Series]:
     """The items of a TODO file, or those under Backlog or the like together with those under Done."""
     homes = [each for each in parts.all if parts.is_queue(each) or is_under(each, wording.DONE)]
     spans = [span for each in homes for span in _items(parts, each)]
+    spans = spans and (_as_stages(parts, spans) or spans)
     if any(parts.is_queue(span.section) for span in spans):
         is_sure = len(spans) > 1 and all(
             each.label.id and parts.roles[each.section] == "tasks" for each in spans
@@ -44,7 +45,7 @@ def other_lists(parts: Parts) -> list[Series]:
         elif number:
             is_likely = is_all or _is_called_work(parts, spans)
             lists.append(Series(Likelihood.LIKELY if is_likely else Likelihood.NONE, spans))
-        elif stages := _as_stages(parts, spans):
+        elif (section in parts.work or section.text == "Scope") and (stages := _as_stages(parts, spans)):
             lists.append(Series(Likelihood.LIKELY, stages))
         elif is_all:
             lists.append(

@@ -20,7 +20,7 @@ from loopwarden.formats.plan.labels import ADDED, STAMP
 from loopwarden.formats.plan.source import MAX_NESTING, Source
 
 ITEM = re.compile(
-    rf"(?P<indent>[\s\ufeff]*+)(?:(?P<bullet>[-*+•–]|\d{{1,9}}[.)])(?:\s++|$|(?=\[[ xX]\]))|(?=\[[-~/!xX\s]? ?\]\s))"
+    rf"(?P<indent>[\s\ufeff]*+)(?:(?P<bullet>[-*+•–]|\d{{1,9}}[.)])(?:\s++|$|(?=\[[ xX]\]|\[\]\s))|(?=\[[-~/!xX\s] ?\]\s))"
     # A box may follow a second bullet, as in "1. - [ ]".
     rf"(?:(?:[-*] )?{BOX}\s*+)?"
 )
@@ -34,8 +34,9 @@ _COMMENT = re.compile(r"<!--[^>]*-->")
 _UNDERLINED = re.compile(r"[^*>|<\n][^\n]{0,80}(?<![.:])")
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*+\n[\w-]++[ \t]*+[:=].*?\n(?:\1|\.\.\.)[ \t]*+$", re.S | re.M)
 # A plan that was copied from Claude Code's screen has lost its # signs, and Copilot writes these in bold.
+_WORK_PART = re.compile("approach|changes|steps|implementation", re.I)
 _PART = re.compile(
-    r"(?:\*\*)?(context|approach|changes|steps|implementation|(?:critical|relevant) files|files to (?:modify|change)"
+    rf"(?:\*\*)?(context|{_WORK_PART.pattern}|(?:critical|relevant) files|files to (?:modify|change)"
     r"|verification|decisions|further considerations|out of scope)(?::?\*\*:?)?"
     rf"({re.escape(STAMP)})?",
     re.I,
@@ -174,10 +175,14 @@ class _Reader:
             item.end = end
         return end
 
-    def _caption_above(self, row: int) -> int | None:
+    def line_above(self, row: int) -> int:
         row -= 1
         while row >= 0 and not self.lines[row].strip():
             row -= 1
+        return row
+
+    def _caption_above(self, row: int) -> int | None:
+        row = self.line_above(row)
         if row < 0 or self.outline.kinds[row] != PROSE:
             return None
         line = self.lines[row]
@@ -287,7 +292,12 @@ def _unmarked_headings(reader: _Reader) -> list[tuple[int, int, str]]:
         row: found.expand(r"\1\2") for row in rows if (found := _PART.fullmatch(reader.lines[row].rstrip()))
     }
     level = reader.headings[0][1] + 1 if reader.headings else 2
-    if len(names) < 2 or any(item.boxes() for item in reader.items if item.row < max(names)):
+    # Without this, the work may stand under a line that is not known here, and would be taken for Context.
+    lists = (item for item in reader.items if item.bullet == "1.")
+    has_steps = any(_WORK_PART.match(names.get(reader.line_above(item.row), "")) for item in lists)
+    if not has_steps or len(set(names.values())) < max(len(names), 2):
+        return []
+    if any(item.boxes() for item in reader.items if item.row < max(names)):
         return []
     return [(row, level, name) for row, name in names.items()]
 

@@ -5,7 +5,6 @@ from collections import Counter
 from loopwarden.formats.plan import wording
 from loopwarden.formats.plan.headings import numbered_headings, unnumbered_headings
 from loopwarden.formats.plan.lists import numbered_lines, other_lists, queue
-from loopwarden.formats.plan.overview import MAX_OVERVIEW
 from loopwarden.formats.plan.parts import Parts
 from loopwarden.formats.plan.series import Likelihood, Series
 from loopwarden.formats.plan.status import status_in
@@ -22,25 +21,13 @@ def likeliest_first(found: Survey, parts: Parts) -> list[Series]:
             return each._replace(likelihood=Likelihood.GROUPED)
         return each._replace(likelihood=Likelihood.LIKELY) if _fills_plan(found, parts, each, every) else each
 
-    ranked = sorted(map(rated, every), key=_rank)
-    return sorted(ranked, key=lambda each: not _puts_in_order(parts, each, ranked[0]))
+    return sorted(map(rated, every), key=_rank)
 
 
 def _rank(series: Series) -> tuple[object, ...]:
     is_list = series.kind == "list"
     is_named = is_list and bool(wording.WORK_LIST.search(series.parent.text))
     return -series.likelihood, is_list, not is_named, -series.size
-
-
-def _puts_in_order(parts: Parts, steps: Series, best: Series) -> bool:
-    """Headings may describe the parts, and a longer list after them the order in which to build those."""
-    if best.kind == "list" or best.likelihood >= Likelihood.STAGES or steps.likelihood < Likelihood.LIKELY:
-        return False
-    if steps.kind != "list" or not wording.SEQUENCE.search(steps.parent.text):
-        return False
-    # As the overview, the headings would be cut if they were long.
-    fits = sum(len(parts.lines[row]) for row in best.rows()) < MAX_OVERVIEW * 2 // 3
-    return fits and steps.spans[0].row >= best.spans[-1].end and len(steps.spans) > len(best.spans)
 
 
 def _only_groups(found: Survey, outer: Series, inner: Series) -> bool:

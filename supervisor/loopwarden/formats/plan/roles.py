@@ -35,7 +35,7 @@ _VOCABULARY: dict[Role, str] = {
         (?:(?:remaining|required|final|other|post\ \w+)\ )?(?:{_PEOPLE}|manual)
           (?:\ (?:only|required|run|setup|release|deploy|deployment|rollout|follow\ ?up))?
           \ {_CHORES}(?:\ required|\ only)?
-        | manual\ setup | (?:{_CHORES}\ )?(?:to\ )?(?:be\ )?(?:do|done|perform|performed|run)\ (?:manually|by\ hand)
+        | manual\ setup | (?:{_CHORES}\ |things\ )?(?:to\ )?(?:be\ )?(?:do|done|perform|performed|run)\ (?:manually|by\ hand)
         | (?:{_PEOPLE}|manual)\ only | humans? | by\ hand | user\ actions?\ (?:required|needed)
         | (?:{_CHORES}\ )?(?:reserved\ |only\ |left\ )?(?:for|by|needs?|needing|requires?|requiring)
           \ (?:an?\ |the\ )?(?:{_PEOPLE}|me)(?:\ only|\ action|\ input|\ approval)?

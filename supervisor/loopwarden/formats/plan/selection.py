@@ -44,6 +44,9 @@ def reasons_to_leave_out(found: Survey) -> dict[Entry, Reason]:
     top = (found.outline.sections[0], title_of(found.outline))
     queues = [each for each in top[1].walk() if found.roles[each] == "tasks"] if top[1] else []
     queued = {inner for each in queues for inner in each.walk()}
+    # A form's "Open questions" are a feature, and nothing under them asks anything.
+    asking = {each.section for each in entries if "?" in each.item.text}
+    asking = {each for each in asking if _QUESTIONS.fullmatch(each.text[:200])}
     legend = {entry.box.sign: entry for entry in reversed(entries) if entry.role == "legend"}
 
     def reason(entry: Entry) -> Reason | None:
@@ -70,7 +73,7 @@ def reasons_to_leave_out(found: Survey) -> dict[Entry, Reason]:
             return _UNLESS_NUMBERED[role]
         if role == "summary" and (main or found.tasks):
             return Reason.SUMMARY
-        if role == "review" and own and _QUESTIONS.fullmatch(entry.section.text[:200]):
+        if role == "review" and own and entry.section in asking:
             return Reason.QUESTION
         is_checkpoint = numbered and entry.section.text.startswith("Checkpoint:")
         if role == "review" and (mostly_numbered or is_checkpoint):

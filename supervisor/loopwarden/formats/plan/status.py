@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from loopwarden.core.model.plan import Mark, PlanState
-from loopwarden.formats.plan.boxes import BOX, Box, marks_of, state_of
 from loopwarden.formats.plan.labels import STAMP
 from loopwarden.formats.plan.outline import CODE, Outline
 from loopwarden.formats.plan.source import Source
@@ -28,7 +27,8 @@ STATUS_WORD = (
 _FIELD = re.compile(rf"[-#*_>\s]{{0,8}}{STATUS_WORD}[*_]{{0,2}} ?(?:[:：]|$)", re.I)
 _SIGN = re.compile(r"[*_\s'\"`]{0,6}+(?P<sign>[^\w\[(]{0,4}+)")
 _BRACKETED = re.compile(r"[*_\s]{0,6}+\[(?=\w{2})")
-_BOXED = re.compile(rf"[*_`\s]{{0,6}}+{BOX}(?!.*\[.\])")
+# In "[x] Draft" the box only picks a word.
+_TICKED = re.compile(rf"[*_\s]{{0,6}}+\[(?P<sign>x)\](?:$| (?:{FINISHED})\b(?!.*\[.\]))", re.I)
 _DONE_SIGN = re.compile(r"[✅✓✔☑]\ufe0f?(?!\W*+(?:partial|partly|mostly))|\[x\]|(?:x|yes)$", re.I)
 _OPEN_SIGN = re.compile(r"\[ \]|[^\w\s]++|$")
 _OPEN_WORD = re.compile(
@@ -64,8 +64,8 @@ def status_in(outline: Outline, rows: Iterable[int], ticked: str = "") -> Status
         field = _FIELD.match(line)
         is_value = field or (is_due and _STATE.fullmatch(_TRIM.sub("", line[:80])))
         start = field.end() if field else 0
-        if field and (box := _BOXED.match(line, start)):
-            return _in_box(source, Box(row, box.start("sign"), box["sign"], False))
+        if field and (box := _TICKED.match(line, start)):
+            return Status(row, "done", _mark(source, row, box.start("sign"), " ", box["sign"]), False)
         # "[Draft | Done]" is a template's choice of values.
         if "|" not in line and (bracket := _BRACKETED.match(line, start)):
             start = bracket.end()
@@ -93,10 +93,6 @@ def status_in_cell(source: Source, row: int, start: int, end: int) -> Status:
     ticked = "[x]" if present == "[ ]" else "Done" if found else "Done: "
     is_known = bool(found or (sign and _OPEN_WORD.match(line, sign.end())))
     return Status(row, "open", _mark(source, row, start, present, ticked), False, is_known)
-
-
-def _in_box(source: Source, box: Box) -> Status:
-    return Status(box.row, state_of(box, {}), marks_of([box], source)[0], False)
 
 
 def _in_words(source: Source, row: int, sign: re.Match[str], own: str = "") -> Status | None:

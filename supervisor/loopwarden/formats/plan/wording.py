@@ -45,11 +45,6 @@ CHAPTER = re.compile(
     r"|tasks|implementation(?: plan| steps)?|proposed changes|.{0,4}(?:概述|背景|目标|架构|技术栈|概要)",
     re.I,
 )
-SEQUENCE = re.compile(
-    r"\b(?:(?:implementation|build|execution|work) (?:order|sequence|steps)|order of (?:implementation|work)"
-    r"|step.by.step implementation)\b|порядок реализации|(?:实施|实现|执行|実装)(?:顺序|步骤|順序|手順)|구현 순서",
-    re.I,
-)
 CLOSING = re.compile(
     r"(?:build (?:&|and) )?verif(?:y|ication)(?: plan| steps)?|out of scope.*"
     r"|files? (?:changed|touched|to (?:modify|change)|summary)|what we (?:don.t|do not|won.t) .*|.{0,8}(?:파일 목록|文件清单)"
@@ -57,8 +52,8 @@ CLOSING = re.compile(
     re.I,
 )
 _NO_CHANGE = re.compile(
-    r"(?:^|[-–—:(] ?)(?:no (?:\w+ ){0,2}changes? (?:needed|required)|no (?:other )?files (?:need|to) changes?\b"
-    r"|nothing (?:else )?(?:to change|changes)\W*$)|^what (?:\w+ not|\w+n.t) change",
+    r"(?:^|[-–—:(] ?)no changes? (?:needed|required)\b(?! (?:to|in|for|on)\b)|^no (?:other )?files (?:need|to) changes?\b"
+    r"|^nothing (?:else )?to change|^what (?:\w+ not|\w+n.t) change",
     re.I,
 )
 WORK_LIST = re.compile(
