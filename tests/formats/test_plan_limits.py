@@ -29,6 +29,11 @@ def test_input_past_a_limit_is_refused(problem):
         parse_plan(TOO_MUCH[problem], "plan.md")
 
 
+def test_a_byte_order_mark_that_was_saved_as_letters_hides_no_task():
+    with pytest.raises(BadInput, match=":1: the plan begins with ï»¿"):
+        parse_plan("ï»¿- [ ] Warp\n- [ ] Weft\n".encode(), "plan.md")
+
+
 def test_two_large_parallel_steps_share_their_edges():
     step = "".join(f"- [ ] T{{0}}{n:04} [P] a\n" for n in range(2000))
     tasks = parse_plan(f"## A\n{step.format(1)}## B\n{step.format(2)}".encode(), "p").tasks

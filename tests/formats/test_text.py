@@ -32,7 +32,8 @@ def test_a_marked_file_tells_its_byte_order(encoding):
 
 @pytest.mark.parametrize("lead", ["", "- [ ] ", "Some plain words.\n" * 20_000], ids=len)
 @pytest.mark.parametrize(
-    "text", ["", "é", "😀", "\x1b[0m", "\x7f", "+AGE-", "~{ab~}", "%PDF-1.4 é", '<meta charset="cp1252">']
+    "text",
+    ["", "é", "😀", "\x1b[0m", "\x7f", "ï»¿", "+AGE-", "~{ab~}", "%PDF-1.4 é", '<meta charset="cp1252">'],
 )
 def test_utf8_is_utf8_whatever_it_holds_and_wherever(lead, text):
     assert read_saved((lead + text).encode(), "f") == (lead + text, "utf-8", b"")

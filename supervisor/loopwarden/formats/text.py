@@ -8,6 +8,7 @@ from loopwarden.core.model.errors import BadInput
 
 # Among all that chardet knows, a short Windows-1252 file would pass for some other code page.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+GARBLED_MARK = "\ufeff".encode().decode("cp1252")
 _NOT_ASCII = bytes(range(128, 256))
 # Controls, line separators, lone surrogates and the marks that reorder a line.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -45,7 +46,7 @@ def read_saved(data: bytes, file: str) -> SavedText:
     if "\x00" in text:
         line = text.count("\n", 0, text.index("\x00")) + 1
         raise BadInput("this is not a text file", "Save it as UTF-8.", file=file, line=line)
-    if text.startswith("ï»¿"):
+    if encoding == "cp1252" and text.startswith(GARBLED_MARK):
         # The first line, which may be a task, would be misread in silence.
         raise BadInput("the text is UTF-8 only in part", "Save it as UTF-8.", file=file)
     # These three would write a second mark, in this machine's byte order, into the middle of the file.

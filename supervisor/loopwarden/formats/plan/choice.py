@@ -103,11 +103,8 @@ def _around_steps(seen: Evidence) -> str:
         labels = [span.label for span in each.spans if span.row < steps[0].row <= steps[-1].row < span.end]
         if each.likelihood and any(label.word and not wording.WORK.search(label.title) for label in labels):
             return name
-        if (
-            each.likelihood == Likelihood.STAGES
-            and seen.bare(each)
-            and each.rows() >= {step.row for step in steps}
-        ):
+        holds_all = each.likelihood == Likelihood.STAGES and each.rows() >= {step.row for step in steps}
+        if holds_all and seen.bare(each):
             return name
     return ""
 

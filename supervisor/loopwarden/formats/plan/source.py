@@ -4,7 +4,7 @@ import re
 from itertools import accumulate
 
 from loopwarden.core.model.errors import BadInput
-from loopwarden.formats.text import read_saved
+from loopwarden.formats.text import GARBLED_MARK, read_saved
 
 MAX_BYTES = 8 * 1024 * 1024
 MAX_LINES = 200_000
@@ -34,6 +34,10 @@ class Source:
         if saved.encoding == "cp1252" and (garbled := _GARBLED.search(self.text)):
             problem = "the text is in an encoding that is not read, such as Windows-1251 or GBK"
             raise self.refuse(self.text.count("\n", 0, garbled.start()), problem, "Save it as UTF-8.")
+        if self.text.startswith(GARBLED_MARK):
+            raise self.refuse(
+                0, f"the plan begins with {GARBLED_MARK}, which could hide a task", "Delete that."
+            )
         self.encoding, self.start = saved.encoding, len(saved.bom)
         self.saved = saved.text
         """The text with its own line ends."""

@@ -139,12 +139,8 @@ def _assign_roles(found: Survey, named: list[Section]) -> None:
             own = role_of(section.text)
             # "Step 9: Validation" is a step like any other.
             label = found.labels[section]
-            is_step = (label.word or label.kind == "story") and own in (
-                "review",
-                "summary",
-                "criteria",
-                "log",
-            )
+            is_named = label.word or label.kind == "story"
+            is_step = is_named and own in ("review", "summary", "criteria", "log")
             found.roles[section] = within(outer, "plain" if is_step else own)
             continue
         # Tasks often follow "## Out of scope" with no heading of their own, and are not meant as part of it.
