@@ -39,7 +39,7 @@ def test_utf8_is_utf8_whatever_it_holds_and_wherever(lead, text):
     assert read_saved((lead + text).encode(), "f") == (lead + text, "utf-8", b"")
 
 
-@settings(deadline=None)
+@settings(derandomize=True, deadline=None)
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\x00\ufeff")))
 def test_any_utf8_is_read_as_written(text):
     assert read_saved(text.encode(), "f") == (text, "utf-8", b"")
