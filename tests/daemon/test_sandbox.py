@@ -215,7 +215,7 @@ def test_a_switch_to_an_older_commit_undoes_nothing_and_a_stash_is_never_lost(wo
 
 def test_held_work_undoes_nothing_after_a_switch_and_its_stashes_can_be_taken_up(world):
     def work(request):
-        if stashes := re.findall("`(git stash apply \\w+)`", request.prompt):
+        if stashes := re.findall("`(git stash apply \\w+~0)`", request.prompt):
             yield bash(" && ".join(stashes))
         elif request.task == "2":
             yield bash(

@@ -150,7 +150,10 @@ class PutAwayStep(Step[Shelved]):
         ending = record.ending
         assert ending
         for ref in result.stashes:
-            text = f"A worker's stash is kept, and `git stash apply {ref.rpartition('-')[2]}` brings it back"
+            # Without ~0, git takes a hash that has only digits for a place in the list of stashes.
+            text = (
+                f"A worker's stash is kept, and `git stash apply {ref.rpartition('-')[2]}~0` brings it back"
+            )
             d.add(facts.CarryoverAdded(job.key, (text,)))
             d.add(facts.TaskNoted(job.key, (f"{text} ({ref}).",), ()))
             d.log("GIT", f"In {record.id}, a stash was left. It is kept at {ref}.", lane)
