@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from loopwarden.core.model.facts import LandingIntended, TaskClaimed, WaitBegan
 from loopwarden.rehearsal.messages import bash, done, read, say, tool, write
 from tests.support.samples import BASH, ONE
@@ -74,7 +76,10 @@ def test_weakened_tests_are_flagged_and_the_checks_stay_the_users(world):
     assert landing.checks == 2 and world.log().count("[FLAG]") == len(landing.flags)
 
 
-def test_a_worker_that_waits_for_its_subagent_is_not_nudged_and_the_subagents_claim_is_ignored(world):
+@pytest.mark.parametrize("stop_hook", ["true", "sleep 1"], ids=["ends-later", "ends-as-the-turn-does"])
+def test_a_worker_that_waits_for_its_subagent_is_not_nudged_and_the_subagents_claim_is_ignored(
+    world, stop_hook
+):
     gate = world.gate()
 
     def script(request):
@@ -87,7 +92,8 @@ def test_a_worker_that_waits_for_its_subagent_is_not_nudged_and_the_subagents_cl
         gate.open()
         return done() if "File created" in request.latest else say("I will wait for the subagent.")
 
-    world.repository(ONE, BASH)
+    hooks = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": stop_hook}]}]}}
+    world.repository(ONE, BASH, **{".claude/settings.json": json.dumps(hooks)})
     world.api.script = script
     world.run()
     assert len(world.requests("TASK")) == 1 and world.landed() == ["1"]

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import re
 import uuid
 from dataclasses import replace
@@ -31,6 +32,7 @@ _MODE = (
 )
 _START_SECONDS = 120
 _INTERRUPT_SECONDS = 5
+_WAKE_SECONDS = 15
 _KNOWS_COMPOSED = "2.1.257"
 _MENTION = re.compile(r"(?<!\w)@\S")
 
@@ -242,9 +244,14 @@ class HeadlessDriver:
     async def _await_background(self, result: Record, boundary: Boundary) -> Record:
         """A model that waits for a subagent ends its turn, and is woken when the subagent is done."""
         deadline = anyio.current_time() + self._spec.patience
-        while result and self._observer.background and not result.get("is_error"):
+        while (
+            result and (self._observer.background or self._observer.has_news) and not result.get("is_error")
+        ):
             if self._wish or (boundary.closing.reply and not self._claimed_early(boundary)):
                 break
+            if boundary.halted and not self._observer.background:
+                break
+            wakes_by = math.inf if self._observer.background else anyio.current_time() + _WAKE_SECONDS
             self._sent, self._result = "", Promise()
             later: Record = {}
             while not later and self._channel.open and boundary.urgency is None:
@@ -252,6 +259,8 @@ class HeadlessDriver:
                     if anyio.current_time() > deadline and not boundary.running:
                         return result
                     self._services.emit(events.Progressed())
+                elif self._observer.has_news and anyio.current_time() > wakes_by:
+                    return result
                 later = await self._result.wait(0.2)
             if not later and self._channel.open:
                 boundary.halted = True

@@ -22,6 +22,8 @@ class Observer:
         self.last_entry = ""
         self.background: list[str] = []
         self.subagents_run = False
+        self.has_news = False
+        """A subagent has ended since the main agent last began to speak, so the CLI is about to wake it."""
         self.refusal: Failure | None = None
         self.compacted = False
         self.compaction_error = ""
@@ -34,7 +36,7 @@ class Observer:
     def begin(self, boundary: Boundary) -> None:
         self.boundary = boundary
         self._said = self._error = self.compaction_error = ""
-        self.refusal = None
+        self.refusal, self.has_news = None, False
         self._resets_at, self.compacted = 0.0, False
 
     def came_to_rest(self, otherwise: str = "") -> None:
@@ -87,6 +89,7 @@ class Observer:
         self._progress()
         if event.get("type") == "message_start":
             self._streaming[parent] = as_dict(event.get("message"))
+            self.has_news = self.has_news and bool(parent)
         elif event.get("type") == "message_delta" and (message := self._streaming.pop(parent, None)):
             # Only this event has the final count of output tokens.
             final = {name: count for name, count in as_dict(event.get("usage")).items() if count}
@@ -124,7 +127,9 @@ class Observer:
                 self.session = as_str(record.get("session_id"))
             case "background_tasks_changed":
                 self.background = [as_str(task.get("task_id")) for task in as_dicts(record.get("tasks"))]
+                ran = self.subagents_run
                 self.subagents_run = any(map(is_subagent, as_dicts(record.get("tasks"))))
+                self.has_news = self.has_news or (ran and not self.subagents_run)
             case "informational":
                 self.refusal = self.refusal or prompt_refusal(record)
             case "permission_denied":
