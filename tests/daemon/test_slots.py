@@ -91,7 +91,9 @@ def test_no_rerun_or_later_attempt_passes_on_a_file_that_a_failed_run_wrote(worl
 
 def test_two_candidates_are_checked_at_once_show_in_status_and_survive_a_kill(world):
     gates = world.gate("first"), world.gate("second")
+    # Without -e, a check whose gate is killed first would go on to record itself.
     check = f"""
+        set -e
         if [ -e boats.txt ]; then {gates[1].command}; elif [ -e apples.txt ]; then {gates[0].command}; fi
         echo $LOOPWARDEN_SLOT >> {world.scratch}/slots
     """
