@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from loopwarden.core.model.facts import LandingIntended, WorkShelved
+from loopwarden.host.process.tags import lives
 from loopwarden.rehearsal.messages import bash
 from tests.support.journals import begun, record
 from tests.support.parts import held_at
@@ -89,8 +90,8 @@ def test_stop_saves_first_unless_told_not_to(world, now):
         # A running tool would be given some seconds to finish.
         until(lambda: world.status()["state"] != "running")
         gate.open()
-    assert stop.wait(60) == 0
-    assert run.poll() == 1 and len(world.requests("SAVE-CHECKPOINT")) == (not now)
+    assert stop.wait(60) == 0 and not lives(run.pid)
+    assert run.wait(60) == 1 and len(world.requests("SAVE-CHECKPOINT")) == (not now)
     assert (world.lane / "half.txt").exists() and world.states() == {"1": "queued"}
 
 

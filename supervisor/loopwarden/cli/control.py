@@ -60,12 +60,14 @@ def stop(now: bool, plan_file: Path | None) -> None:
       loopwarden stop
     """
     run = known_run(plan_file)
+    # Asked first, since a quick supervisor gives up its lock some time before it is gone.
+    daemon = holder(run) if run else None
     if run is None or tell(run, verb="stop", now=now) is None:
         click.echo("No supervisor is running.")
         return
     from loopwarden.host.process.tags import lives
 
-    deadline, daemon = time.monotonic() + _STOP_SECONDS, holder(run)
+    deadline, daemon = time.monotonic() + _STOP_SECONDS, daemon or holder(run)
     while daemon and lives(daemon.pid):
         if time.monotonic() > deadline:
             problem = f"the supervisor (pid {daemon.pid}) has not stopped"
