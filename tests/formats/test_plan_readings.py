@@ -31,6 +31,7 @@ def doc(outline):
 
 
 READINGS = {
+    "# TODO|## Done|- Phase 1: Warp|## Pending|- Phase 2: Weft|## Later|- Phase 3: Dye": "Warp (done), Weft, Dye (optional)",
     "## Choices|- [ ] Warp|## Open questions|- [ ] Store the answers": "Warp, Store the answers",
     "# P|## Changes|### 1. Warp [DONE]|~|### 2. Lock [manual]|~|## Implementation order|1. Warp|2. Lock|3. Pull": "Warp (done)",
     "Loom||Context||~||Step 1: Warp||Step 2: Weft||Verification||~": "Warp, Weft",

@@ -72,11 +72,7 @@ def unnumbered_headings(parts: Parts, found: Survey) -> Iterator[Series]:
 
 def _stages_among(run: list[Span]) -> Series | None:
     """As "2. Phase 1: Title" and "3. Phase 2: Title" are, among a document's other chapters."""
-    stages = [
-        span._replace(label=span.label._replace(id=inner.id, word=inner.word, title=inner.title))
-        for span in run
-        if (inner := wording.as_phase(span.label.title))
-    ]
+    stages = [span.numbered_as(inner) for span in run if (inner := wording.as_phase(span.label.title))]
     if not 1 < len(stages) < len(run):
         return None
     return Series(Likelihood.STAGES, stages)

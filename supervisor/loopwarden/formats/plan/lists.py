@@ -101,7 +101,7 @@ def _as_stages(parts: Parts, spans: list[Span]) -> list[Span]:
     labels = [label for span in spans if span.item and (label := wording.as_phase(span.item.text))]
     if len(labels) < len(spans) or labels[0].id not in ("0", "1") or not parts.is_open(spans[0].section):
         return []
-    return [span._replace(label=label) for span, label in zip(spans, labels, strict=True)]
+    return [span.numbered_as(label) for span, label in zip(spans, labels, strict=True)]
 
 
 def _caption(parts: Parts, item: Item | None) -> str:

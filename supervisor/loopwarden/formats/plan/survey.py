@@ -47,6 +47,10 @@ class Span(NamedTuple):
     fields: tuple[str, ...] = ()
     """What an element or a row declares, as lines such as "Files: a.py"."""
 
+    def numbered_as(self, inner: Label) -> "Span":
+        """It keeps its state, which may come from the heading above it."""
+        return self._replace(label=self.label._replace(id=inner.id, word=inner.word, title=inner.title))
+
 
 @dataclass(slots=True)
 class Survey:
