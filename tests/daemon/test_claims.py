@@ -7,7 +7,7 @@ import pytest
 
 from loopwarden.core.model.facts import LandingIntended, TaskClaimed, WaitBegan
 from loopwarden.rehearsal.messages import bash, done, read, say, tool, write
-from tests.support.samples import BASH, ONE
+from tests.support.samples import BASH, DRIVERS, ONE
 
 WANTS_GOOD = 'checks = ["! grep -s bad a.txt"]\n'
 
@@ -76,9 +76,13 @@ def test_weakened_tests_are_flagged_and_the_checks_stay_the_users(world):
     assert landing.checks == 2 and world.log().count("[FLAG]") == len(landing.flags)
 
 
-@pytest.mark.parametrize("stop_hook", ["true", "sleep 1"], ids=["ends-later", "ends-as-the-turn-does"])
+UNTIL_SUBAGENT_ENDS = "until grep -rqs 'enqueue.*task-notification' ~/.claude/projects; do sleep 0.05; done"
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+@pytest.mark.parametrize("stop_hook", ["true", UNTIL_SUBAGENT_ENDS], ids=["ends-later", "ends-with-the-turn"])
 def test_a_worker_that_waits_for_its_subagent_is_not_nudged_and_the_subagents_claim_is_ignored(
-    world, stop_hook
+    world, stop_hook, driver
 ):
     gate = world.gate()
 
@@ -93,9 +97,10 @@ def test_a_worker_that_waits_for_its_subagent_is_not_nudged_and_the_subagents_cl
         return done() if "File created" in request.latest else say("I will wait for the subagent.")
 
     hooks = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": stop_hook}]}]}}
-    world.repository(ONE, BASH, **{".claude/settings.json": json.dumps(hooks)})
+    world.repository(ONE, f'{BASH}\ndriver = "{driver}"', **{".claude/settings.json": json.dumps(hooks)})
     world.api.script = script
     world.run()
+    assert {request.signal for request in world.requests()} == {"TASK", ""}
     assert len(world.requests("TASK")) == 1 and world.landed() == ["1"]
     assert "Ignored a TASK-DONE signal in the output of a subagent's text" in world.log()
 

@@ -15,6 +15,7 @@ from loopwarden.agents.claude.terminal.senses import Senses
 from loopwarden.agents.protocol import Spec, Turn, WorkerServices
 from loopwarden.core.model import events
 from loopwarden.formats.jsonl import Record, as_dict, as_dicts, as_str
+from loopwarden.formats.signals import signals_in
 
 _TRANSCRIPT_LAG = 2.0
 _LOG_LAG = 1.0
@@ -99,8 +100,7 @@ class Hooks:
             case "PostCompact" if not agent:
                 self._compacted(exchange, manual=payload.get("trigger") == "manual")
             case "SubagentStop":
-                self._subagents.discard(agent)
-                self._dismissed.discard(agent)
+                self._subagent_stopped(agent, as_str(payload.get("last_assistant_message")))
             case "StopFailure" if exchange and (not agent or exchange.boundary.turn is None):
                 exchange.error = payload
             case "Stop" if exchange:
@@ -177,6 +177,12 @@ class Hooks:
             exchange.compacted = True
         else:
             self._emit(events.SelfCompacted(self._senses.transcript.tokens, by_person=manual))
+
+    def _subagent_stopped(self, agent: str, text: str) -> None:
+        self._subagents.discard(agent)
+        self._dismissed.discard(agent)
+        for signal in signals_in(text):
+            self._emit(events.Forged(signal, "a subagent's text"))
 
     async def _at_stop(self, exchange: Exchange, payload: Record) -> Record:
         """Holding this answer until the project's hooks have spoken is what prevents a stale call."""
