@@ -16,6 +16,7 @@ from loopwarden.formats.output import excerpt, gist
 from loopwarden.host.git.checkout import Unstageable
 from loopwarden.host.git.command import together
 from loopwarden.host.git.hazards import Fault, hazards
+from loopwarden.host.git.rewrites import commits_in
 from loopwarden.host.git.stashes import reclaim
 from loopwarden.host.store.places import write_private
 from loopwarden.lane.files import LaneFiles
@@ -109,15 +110,13 @@ def _gather(files: LaneFiles, order: actions.Commit) -> tuple[actions.Committed,
     files.seen_at = tip
     left = tree.stage(tip)
     staged = actions.Committed(tip, moved=moved, redundant=bool(changes and not left))
-    rivals = _rivals(files, f"{base}..{tip}", conflicts) if conflicts else ()
+    rivals = _rivals(files, base, tip, conflicts) if conflicts else ()
     return replace(staged, conflicts=tuple(conflicts), unmarked=tree.unmarked(conflicts), rivals=rivals), left
 
 
-def _rivals(files: LaneFiles, newer: str, paths: list[str]) -> tuple[str, ...]:
-    form = "--format=%h %(trailers:key=Loopwarden-Task,valueonly,separator=%x20)"
-    options = ("--reverse", "--no-merges", "--no-show-signature", form)
-    listing = files.tree.git.maybe("log", *options, newer, "--", *paths[:_PATHS_ASKED])
-    return tuple(dict.fromkeys(line.split()[-1] for line in listing.splitlines()))
+def _rivals(files: LaneFiles, base: str, tip: str, paths: list[str]) -> tuple[str, ...]:
+    newer = commits_in(files.tree.git, tip, [base], paths[:_PATHS_ASKED])
+    return tuple(dict.fromkeys(commit.task or commit.hash[:7] for commit in newer))
 
 
 def _queue_can_rebase(files: LaneFiles, order: actions.Commit) -> bool:

@@ -286,6 +286,9 @@ def read_outline(source: Source) -> Outline:
 
 def _unmarked_headings(reader: _Reader) -> list[tuple[int, int, str]]:
     """Over a box such a line is a caption. Those at the end were appended, and must not change the reading."""
+    lists = [item for item in reader.items if item.bullet == "1."]
+    if not lists:
+        return []
     inside = {row for item in reader.items for row in range(item.row, item.end)}
     rows = (row for row, kind in enumerate(reader.outline.kinds) if kind == PROSE and row not in inside)
     names = {
@@ -293,7 +296,6 @@ def _unmarked_headings(reader: _Reader) -> list[tuple[int, int, str]]:
     }
     level = reader.headings[0][1] + 1 if reader.headings else 2
     # Without this, the work may stand under a line that is not known here, and would be taken for Context.
-    lists = (item for item in reader.items if item.bullet == "1.")
     has_steps = any(_WORK_PART.match(names.get(reader.line_above(item.row), "")) for item in lists)
     if not has_steps or len(set(names.values())) < max(len(names), 2):
         return []

@@ -205,8 +205,8 @@ def _link_details(found: Survey, named: set[Section], inside: set[Section]) -> s
 
 def _stage(label: Label) -> tuple[str, str] | None:
     """ "Phase 2" in a list of progress is the heading "Phase 2", however each of them goes on."""
-    stage = wording.numbered(label.title)
-    return (stage.word.casefold(), stage.id) if stage and wording.STAGE.fullmatch(stage.word) else None
+    stage = wording.as_stage(label.title)
+    return (stage.word.casefold(), stage.id) if stage else None
 
 
 def _drop_entries_in(found: Survey, sections: set[Section]) -> None:

@@ -51,11 +51,6 @@ def _tables(found: Survey) -> Iterator[tuple[Section, tuple[str, ...], list[int]
             yield section, tuple(map(str.strip, _CELL.findall(lines[row - 1]))), list(below)
 
 
-def _is_stage(cell: str) -> bool:
-    label = wording.numbered(cell)
-    return bool(label and wording.STAGE.fullmatch(label.word))
-
-
 def _tasks(
     source: Source, section: Section, heads: tuple[str, ...], rows: list[int], parts: Parts
 ) -> list[Span]:
@@ -71,7 +66,8 @@ def _tasks(
     names = [heads[first], heads[title], *(found[0] for found in ids.values())] if ids else []
     is_named = any(map(_UNIT.fullmatch, names)) or (ids and parts.is_queue(section))
     if state < 0 and title == first:
-        is_named = is_named or 2 * sum(_is_stage(text.get(first, "")) for text in texts.values()) > len(rows)
+        stages = [text for text in texts.values() if wording.as_stage(text.get(first, ""))]
+        is_named = is_named or 2 * len(stages) > len(rows)
     if state < 0 and (wording.CHAPTER.fullmatch(section.text) or not is_named):
         return []
     spans, known = [], 0

@@ -149,9 +149,14 @@ def numbered(heading: str) -> Label | None:
     return label._replace(id=word + name if len(word) == 1 and word.isascii() else name, word=word)
 
 
+def as_stage(text: str) -> Label | None:
+    label = numbered(text)
+    return label if label and STAGE.fullmatch(label.word) else None
+
+
 def as_phase(text: str) -> Label | None:
     """With fewer words than `STAGE`, for places where "Fix 2" or "Week 1" need not be work."""
-    label = numbered(text)
+    label = as_stage(text)
     return label if label and label.word.casefold() in ("phase", "stage", "step", "milestone") else None
 
 

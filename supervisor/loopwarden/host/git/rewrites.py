@@ -1,5 +1,6 @@
 """What someone else's move of the run branch has taken off it, and put on it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from loopwarden.host.git.command import Git
@@ -21,17 +22,18 @@ class Rewrite(NamedTuple):
     """No check has seen these as they stand."""
 
 
-def _commits(git: Git, tip: str, without: list[str]) -> list[Commit]:
+def commits_in(git: Git, tip: str, without: list[str], paths: Sequence[str] = ()) -> list[Commit]:
+    """The oldest first. With `paths`, only those that change one of them."""
     options = ("--reverse", "--no-merges", "--no-show-signature", "--ignore-missing", "-z", _FORMAT)
-    entries = git.names("log", *options, tip, *(f"^{each}" for each in without), "--")
+    entries = git.names("log", *options, tip, *(f"^{each}" for each in without), "--", *paths)
     return [Commit(*entry.split("\x1f", 2)) for entry in entries]
 
 
 def rewrite(git: Git, old: str, new: str, users: str) -> Rewrite:
     """`users` is the tip of the branch that the run follows, if there is one."""
     others = [users] if users else []
-    added = _commits(git, new, [old, *others])
+    added = commits_in(git, new, [old, *others])
     remade = {commit.task for commit in added}
-    left = [each for each in _commits(git, old, [new, *others]) if each.task and each.task not in remade]
+    left = [each for each in commits_in(git, old, [new, *others]) if each.task and each.task not in remade]
     absent = lacking(git, [new, *others], {commit.hash for commit in left})
     return Rewrite([commit for commit in left if commit.hash in absent], added)

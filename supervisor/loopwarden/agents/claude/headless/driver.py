@@ -244,23 +244,15 @@ class HeadlessDriver:
     async def _await_background(self, result: Record, boundary: Boundary) -> Record:
         """A model that waits for a subagent ends its turn, and is woken when the subagent is done."""
         deadline = anyio.current_time() + self._spec.patience
-        while (
-            result and (self._observer.background or self._observer.has_news) and not result.get("is_error")
-        ):
-            if self._wish or (boundary.closing.reply and not self._claimed_early(boundary)):
-                break
-            if boundary.halted and not self._observer.background:
-                break
+        while result and not result.get("is_error") and self._will_be_woken(boundary):
             wakes_by = math.inf if self._observer.background else anyio.current_time() + _WAKE_SECONDS
             self._sent, self._result = "", Promise()
             later: Record = {}
             while not later and self._channel.open and boundary.urgency is None:
-                if self._observer.background:
-                    if anyio.current_time() > deadline and not boundary.running:
-                        return result
-                    self._services.emit(events.Progressed())
-                elif self._observer.has_news and anyio.current_time() > wakes_by:
+                if self._waited_in_vain(boundary, deadline, wakes_by):
                     return result
+                if self._observer.background:
+                    self._services.emit(events.Progressed())
                 later = await self._result.wait(0.2)
             if not later and self._channel.open:
                 boundary.halted = True
@@ -269,6 +261,16 @@ class HeadlessDriver:
             result = later
             self._note_closing(result)
         return result
+
+    def _will_be_woken(self, boundary: Boundary) -> bool:
+        if self._wish or (boundary.closing.reply and not self._claimed_early(boundary)):
+            return False
+        return bool(self._observer.background) or (self._observer.has_news and not boundary.halted)
+
+    def _waited_in_vain(self, boundary: Boundary, deadline: float, wakes_by: float) -> bool:
+        if self._observer.background:
+            return anyio.current_time() > deadline and not boundary.running
+        return self._observer.has_news and anyio.current_time() > wakes_by
 
     def halt(self, urgency: events.Urgency) -> None:
         if self._result and self._channel.open:
