@@ -154,3 +154,20 @@ def test_a_workers_own_commits_merges_and_repositories_work_and_the_users_hooks_
         "cd $TMPDIR; git init -q own; cd own; touch f; git add f; git commit -qm f; git tag v1; echo x > f; $GIT stash -q"
     )
     assert (done.returncode, done.stdout) == (0, "hook ran\n")
+
+
+@SETUPS
+def test_no_git_pushes_unchecked_work_but_a_repository_of_the_workers_own_may_push(world, private, workspace):
+    lived_in(world)
+    origin = str(world.scratch / "origin.git")
+    world.git("clone", "--quiet", "--bare", ".", origin)
+    world.git("remote", "add", "origin", origin)
+    before = world.git("ls-remote", "origin")
+    lane = BareLane(world, private, workspace)
+    for git in ("git", "$GIT"):
+        said = lane.sh(
+            f"{git} commit --allow-empty -m own; {git} push --no-verify origin HEAD:refs/heads/main"
+        )
+        assert "you may not push" in said.stdout and world.git("ls-remote", "origin") == before
+    own = "git init -q; git init -q --bare bare; git commit --allow-empty -m own; git push ./bare HEAD"
+    assert not lane.sh(f"cd $(mktemp -d); {own}").returncode

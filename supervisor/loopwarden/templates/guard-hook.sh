@@ -3,7 +3,6 @@
 # and then runs the user's own hook of the same name.
 
 hooks=@hooks
-common=@common
 own=@own
 name=${0##*/}
 
@@ -30,10 +29,5 @@ if [ "$name" = reference-transaction ] && [ "$1" = prepared ]; then
     [ -x "$hooks/$name" ] || exit 0
     printf '%s\n' "$updates" | "$hooks/$name" "$@"
     exit
-fi
-if [ "$name" = pre-push ]; then
-    # Git passes none of this guard on to the receiving side.
-    target=$(unset GIT_DIR GIT_WORK_TREE && cd "${2#file://}" 2>/dev/null && cd "$(git rev-parse --git-common-dir)" && pwd -P)
-    [ "$target" != "$common" ] || refuse "you may not push into the owner's repository"
 fi
 [ ! -x "$hooks/$name" ] || exec "$hooks/$name" "$@"

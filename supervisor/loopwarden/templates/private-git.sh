@@ -142,8 +142,6 @@ if [ -n "$LOOPWARDEN_ONLY_STASH" ]; then
     with_own_stash "$@"
     exit
 fi
-# A push to "." would reach the real repository.
-[ "$verb" != push ] || set -- -c "core.hooksPath=$files/hooks" "$@"
 # Nothing here needs to be told from a person's work, and `git checkout -` reads the reflog's usual words.
 unset GIT_REFLOG_ACTION
 [ -e "$private/current" ] || catch_up || exit 128

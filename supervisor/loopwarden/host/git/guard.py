@@ -16,11 +16,14 @@ from loopwarden.host.store.places import write_if_changed
 
 # What a worker's own moves say in a reflog, which tells them from a person's.
 WORKER_ACTION = "loopwarden-worker"
-_OUR_HOOKS = ("reference-transaction", "pre-push")
 # No hook runs before these commands. But each first reads such a setting, and dies quoting a value that is invalid.
 _NO_STASH = """\
 [stash]
 showStat = loopwarden: this stash belongs to the owner. For one of your own, run plain git in your working folder
+"""
+NO_PUSH = """\
+[push]
+recurseSubmodules = loopwarden: no check has seen this work, so you may not push it. Leave it in the files
 """
 _NO_WRITES = """\
 [loopwarden]
@@ -92,7 +95,7 @@ def install(space: Workspace, folder: Path) -> None:
     everywhere = (_pattern(space.common), f"{_pattern(space.common)}/worktrees/*")
     checkouts = {_pattern(space.common), _pattern(space.git_dir)} if space.has_lanes else set()
     files = {
-        "guard-hooked": _HOOKED.format(hooks=_quoted(folder / "hooks")),
+        "guard-hooked": _HOOKED.format(hooks=_quoted(folder / "hooks")) + NO_PUSH,
         "guard-no-writes": _NO_WRITES,
         "guard-no-stash": _NO_STASH,
         "guard-refs": _included(everywhere, folder / "guard-hooked")
@@ -103,8 +106,8 @@ def install(space: Workspace, folder: Path) -> None:
         write_if_changed(folder / name, text)
     # In place, a worker's commits on the user's branch are folded into the task's own.
     own = "" if space.has_lanes else f"refs/heads/{space.branch}"
-    values = {"hooks": space.hooks, "common": os.path.realpath(space.common), "own": own}
+    values = {"hooks": space.hooks, "own": own}
     script = filled("guard-hook.sh", values)
     users = [path.name for path in space.hooks.glob("*") if "." not in path.name] if space.hooks else []
-    for name in {*_OUR_HOOKS, *users}:
+    for name in {"reference-transaction", *users}:
         write_if_changed(folder / "hooks" / name, script, 0o700)
