@@ -21,6 +21,7 @@ UNFIT = {
     ": > .gitignore; mkdir data; echo x > data/my.db": "keeps at data/my.db",
     "mkdir draft; touch draft/x": "draft/x would replace what the owner keeps at draft",
     "rm -r src; touch src": "keeps at src",
+    'echo "open($PWD/f.txt)" >> src/a': "src/a holds the path of your working folder",
     "touch F.TXT": "F.TXT and f.txt differ only by case",
     "mkdir Src; touch Src/b": "Src and src differ",
     r"touch é $(printf 'e\314\201')": "differ only",
@@ -194,3 +195,12 @@ def test_the_queue_builds_no_commit_on_one_that_spells_a_name_another_way(world,
         commits.append(lane.commit().commit)
         lane.put_away()
     assert bool(stack(lane.space, Stack(commits[1], lane.base, commits[0])).commit) == stacks
+
+
+def test_a_new_script_is_executable_even_if_the_users_git_ignores_modes(world):
+    project(world)
+    world.git("config", "core.fileMode", "false")
+    lane = BareLane(world)
+    lane.sh("touch run.sh plain.txt; chmod +x run.sh f.txt")
+    listing = world.git("ls-tree", lane.commit().commit).splitlines()
+    assert [line.split()[-1] for line in listing if line.startswith("100755")] == ["run.sh"]

@@ -141,12 +141,12 @@ class Checkout(ABC):
         self._index = Path(os.path.realpath(self.top / self.git("rev-parse", "--git-path", "index")))
         self.folder.mkdir(parents=True, exist_ok=True)
 
-    def _copies(self) -> list[Path]:
+    def copies(self) -> list[Path]:
         return [path for pattern in self._copied for path in sorted(self.space.run.project.glob(pattern))]
 
     def _protect(self, *more: Path) -> None:
         run = self.space.run
-        self.exclusions.protect((run.plan, run.project / ".checkpoints", *more, *self._copies()))
+        self.exclusions.protect((run.plan, run.project / ".checkpoints", *more, *self.copies()))
 
     def tidy(self) -> None:
         """Clear away what a killed process leaves. Nothing may be running in the lane."""

@@ -35,6 +35,7 @@ def hazards(tree: Checkout, base: str, changes: Mapping[str, str], task: str) ->
     found = [
         *map(Fault, _links(tree.top, present)),
         *(_replaced(tree, added) if tree.space.has_lanes else ()),
+        *(map(Fault, _lane_paths(tree.top, present)) if tree.space.has_lanes else ()),
         *map(Fault, twins(tree.git, added)),
         *map(Fault, _markers(tree, base, present, task)),
         *map(Fault, _unpublished(tree, present)),
@@ -58,6 +59,15 @@ def _links(top: Path, paths: list[str]) -> Iterator[str]:
         else:
             continue
         yield f"{path} is a link to {target}, which is {fault}.\nRemove it, or link within the repository."
+
+
+def _lane_paths(top: Path, paths: list[str]) -> Iterator[str]:
+    """A check would find the lane's files there, and pass."""
+    spellings = {os.fsencode(top), os.fsencode(os.path.realpath(top))}
+    for path in paths:
+        text = b"" if os.path.islink(top / path) else content_of(top / path) or b""
+        if any(spelling in text for spelling in spellings) and b"\0" not in text:
+            yield f"{path} holds the path of your working folder, which no other checkout has.\nUse a relative path."
 
 
 def _replaced(tree: Checkout, added: list[str]) -> Iterator[Fault]:

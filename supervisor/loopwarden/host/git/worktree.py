@@ -2,6 +2,7 @@
 
 import glob
 import shutil
+import stat
 import tempfile
 from collections.abc import Sequence
 from functools import cached_property
@@ -16,6 +17,10 @@ from loopwarden.host.git.reflogs import before_worker
 from loopwarden.host.git.workspace import Workspace
 from loopwarden.host.relocation.copies import repoint
 from loopwarden.host.store.places import content_of, slug
+
+
+def _is_executable(path: Path) -> bool:
+    return path.is_file() and not path.is_symlink() and bool(path.stat().st_mode & stat.S_IXUSR)
 
 
 class Worktree(Checkout):
@@ -81,8 +86,8 @@ class Worktree(Checkout):
         links.relink(self.space, self.top, head or self._newest(), self.scratch)
         self._locate()
 
-    def _copies(self) -> list[Path]:
-        return super()._copies() + self._personal_instructions
+    def copies(self) -> list[Path]:
+        return super().copies() + self._personal_instructions
 
     @cached_property
     def _personal_instructions(self) -> list[Path]:
@@ -93,7 +98,7 @@ class Worktree(Checkout):
         return [p for p in present if not space.git.maybe("ls-tree", space.ref, "--", space.relative(p))]
 
     def copy_files(self) -> None:
-        copy_into(copies := self._copies(), self.space.git.folder, self.top)
+        copy_into(copies := self.copies(), self.space.git.folder, self.top)
         repoint(self.space, self.top, copies)
 
     def start_clean(self, found_clean: str) -> Start:
@@ -175,6 +180,15 @@ class Worktree(Checkout):
         # Git only warns of a folder that it cannot read, and would leave its files out.
         unlock(self.top)
         return super()._add_all(git)
+
+    def stage(self, base: str) -> dict[str, str]:
+        """With core.fileMode off, git would not see that a new script is executable."""
+        changes = super().stage(base)
+        new = [path for path, status in changes.items() if status == "A" and _is_executable(self.top / path)]
+        # On a file system without modes, every file is.
+        if new and not _is_executable(self.scratch / "made"):
+            self.git("update-index", "--chmod=+x", "-z", "--stdin", stdin="\0".join(new))
+        return changes
 
     def _put_back(self, guarded: set[str]) -> None:
         if (plan := self.space.relative(self.space.run.plan)) in guarded:
