@@ -283,3 +283,28 @@ def test_a_supervisor_that_is_watching_goes_on_from_what_was_taken(world):
     assert "by a fast-forward" in world.cli("take", code=0).stdout
     assert world.landed("main") == ["1", "2"] and world.read() == TWO.replace("[ ]", "[x]")
     assert "[FLAG]" not in world.log() and "Warning" not in world.log()
+
+
+@pytest.mark.parametrize("is_root", [False, True])
+def test_what_the_user_amended_away_does_not_come_back_and_the_remedy_works(world, is_root):
+    world.repository(PLAN, **({"secret.txt": "mine\n"} if is_root else {}))
+    if not is_root:
+        own_commit(world, "secret.txt")
+    night(world)
+    world.git("rm", "--quiet", "secret.txt")
+    world.git("commit", "--quiet", "--amend", "--allow-empty", "--no-edit")
+    assert "you rewrote main" in world.cli("report").stdout
+    for command in refused(world).split("`")[1:4:2]:
+        world.git(*command.split()[1:])
+    assert "Tick 2 tasks" in world.cli("take", code=0).stdout
+    assert not world.git("log", "--", "secret.txt") and not changes(world)
+    assert "not found" not in world.cli("report").stdout
+
+
+def test_a_commit_that_was_only_reworded_is_no_obstacle_and_a_merge_is_called_unchecked(world):
+    world.repository(PLAN)
+    own_commit(world)
+    night(world)
+    world.git("commit", "--quiet", "--amend", "-m", "Better words")
+    own_commit(world, "later.txt")
+    assert "No check has seen that work together with" in world.cli("take", code=0).stdout

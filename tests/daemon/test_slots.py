@@ -5,7 +5,7 @@ import json
 import pytest
 
 from loopwarden.core.model.facts import TaskReleased
-from loopwarden.lane.setup import builders
+from loopwarden.lane.sources import builders, names_any
 from loopwarden.rehearsal.messages import bash, done
 from tests.support.promises import CHECK, FILES, lived_in, unsound_commits
 from tests.support.samples import BASH, ONE, TWO
@@ -180,3 +180,84 @@ def test_the_commands_that_copy_or_build_the_source_are_told_from_those_that_do_
         "mkdir -p build/",
     ]
     assert builders(building + others) == building
+
+
+def attempts(world, *commands):
+    """Each turn on the one task runs the next of these, and claims."""
+    left = list(commands)
+    world.script(lambda request: [bash(left.pop(0)), done()])
+
+
+def test_setup_runs_again_when_a_file_that_it_names_changes(world):
+    config = f'setup = ["cp example.json settings.json"]\nchecks = ["grep -q good settings.json"]\n{BASH}'
+    world.repository(ONE, config, **{".gitignore": "settings.json\n", "example.json": "good\n"})
+    attempts(world, "echo bad > example.json", "echo very good > example.json")
+    world.run()
+    assert world.attempts() == [2]
+
+
+@pytest.mark.parametrize(
+    ("command", "named", "others"),
+    [
+        ("./scripts/setup.sh --quick", "scripts/setup.sh", "scripts/other.sh"),
+        ("cd web && npm ci && sh seed.sh", "web/seed.sh", "seed.sh web/app.js"),
+        ("cp -r assets/ public; sqlite3 dev.db <schema.sql", "assets/a/b.png schema.sql", "public/a src/a"),
+        ("cp conf/*.ini .", "conf/a.ini", "conf/a.txt a.ini"),
+        ("pip install -e '.[dev]' && make test", "", "src/a.py test/a.py"),
+    ],
+)
+def test_which_files_a_setup_command_names(command, named, others):
+    assert [name for name in f"{named} {others}".split() if names_any([command], [name])] == named.split()
+
+
+@pytest.mark.parametrize(("script", "tries"), [("cp index.js dist.js", 2), ("husky || true", 1)])
+def test_an_install_that_builds_the_project_is_repeated_and_one_that_only_installs_hooks_is_not(
+    world, script, tries
+):
+    world.install("npm", "cp index.js dist.js")
+    package = json.dumps({"scripts": {"prepare": script}})
+    files = {".gitignore": "dist.js\n", "index.js": "good\n", "package.json": package}
+    world.repository(ONE, f'setup = ["npm ci"]\nchecks = ["grep -q good dist.js"]\n{BASH}', **files)
+    attempts(world, "echo bad > index.js", "echo very good > index.js")
+    world.run()
+    assert world.attempts() == [tries]
+
+
+@pytest.mark.parametrize("setup", ["true", "echo seeded >> data/dev.db"])
+def test_no_attempt_or_rerun_passes_on_what_a_check_wrote_into_a_copy(world, setup):
+    seen = world.scratch / "seen"
+    check = f"paste -s data/dev.db >> {seen}; echo migrated >> data/dev.db; test ! -e wrong.txt"
+    config = f'setup = ["{setup}"]\nchecks = ["{check}"]\n{BASH}[git]\ncopy = ["data"]'
+    world.repository(ONE, config, **{".gitignore": "data\n", "data/dev.db": "rows\n"})
+    attempts(world, "touch wrong.txt", "mv wrong.txt a.txt")
+    world.run()
+    assert seen.read_text().splitlines() == ["rows\tseeded" if "seeded" in setup else "rows"] * 4
+    assert world.read("data/dev.db") == "rows\n"
+
+
+@pytest.mark.parametrize(
+    ("check", "landed"),
+    [
+        ("[ ! -e a.txt ] || mv a.txt a.md", ["a.md"]),
+        (
+            "[ ! -e a.txt ] || { touch made.py; echo import made > index.py; }",
+            ["a.txt", "index.py", "made.py"],
+        ),
+    ],
+    ids=["rename", "generator"],
+)
+def test_half_of_a_checks_change_never_lands(world, check, landed):
+    world.repository(ONE, f'checks = ["sh check.sh"]\n{BASH}', **{"check.sh": check, "index.py": ""})
+    attempts(world, "echo precious > a.txt", "grep precious a.txt && sh check.sh")
+    world.run()
+    assert f"made {landed[-1]}, which the commit lacks" in world.requests("TASK")[-1].prompt
+    assert world.changed() == landed
+
+
+@pytest.mark.parametrize(("rewritten", "flags"), [("a.txt", 0), ("expected", 1)])
+def test_a_check_that_passes_by_rewriting_more_than_the_tasks_files_is_flagged(world, rewritten, flags):
+    check = f"touch junit.xml; [ ! -e a.txt ] || grep -q new {rewritten} || ! echo new > {rewritten}"
+    start(world, ONE, check, expected="old\n")
+    world.run()
+    assert world.log().count("[FLAG]") == world.log().count("passed once it had rewritten expected") == flags
+    assert world.attempts() == [1] and "junit.xml" not in world.changed()

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from loopwarden.rehearsal.messages import bash, say, write
+from loopwarden.rehearsal.messages import bash, done, say, write
 from tests.support.samples import APART, BASH, ONE, TWO
 from tests.support.sandbox import needs_sandbox
 from tests.support.world import create_named_file, until
@@ -173,3 +173,30 @@ def test_the_daemon_outlives_the_deletion_of_its_unmerged_branch(world):
     world.write("plan.md", world.read() + "- [ ] Task 2: Create b.txt\n")
     until(lambda: run.poll() is not None or "2 landed" in world.log())
     assert world.landed() == ["2"] and "unmerged work of 1" in remarks(world)[0][1]
+
+
+def test_the_merge_of_the_users_commits_is_checked_and_a_failure_reaches_the_report_and_take(world):
+    def work(request):
+        if request.task == "2":
+            yield say("<<<TASK-BLOCKED>>>\nWhich?\n<<<END>>>")
+            return
+        world.write("mine.txt", "mine\n")
+        world.commit("Mine")
+        yield from create_named_file(request)
+
+    world.repository(TWO, 'checks = ["test ! -e a.txt || test ! -e mine.txt"]')
+    world.script(work)
+    world.run(code=1)
+    assert "The checks already fail before any work on 2, with your new commits" in world.log()
+    assert "You did not cause this" in world.requests("TASK")[-1].prompt
+    assert "mine.txt` exited 1" in world.cli("report").stdout
+    assert "the checks failed when they last ran" in world.cli("take", code=0).stderr
+
+
+def test_the_report_names_work_that_was_rewound_and_why(world):
+    turns = [[bash("echo work > a.txt"), done()], [done()], [say("<<<TASK-BLOCKED>>>\nWhich?\n<<<END>>>")]]
+    world.repository(ONE, f'checks = ["test ! -e a.txt"]\n{BASH}')
+    world.script(lambda request: turns.pop(0))
+    world.run(code=1)
+    [(_, note)] = remarks(world, "worker_notes")
+    assert "+work" in world.git(*note.split("`")[1].split()[1:]) and "`test ! -e a.txt` exited 1" in note

@@ -108,3 +108,25 @@ def test_a_rewrite_of_the_users_own_branch_is_warned_of_with_a_remedy_that_works
         world.git(*command.split()[1:])
     assert world.changed() == ["1.txt", "2.txt", "3.txt"]
     assert world.read() == ticked and world.git("branch", "--show-current") == "main"
+
+
+def test_a_renamed_branch_of_the_users_is_warned_of_once(world):
+    _, branch = night(world)
+    assert not branch.catch_up()
+    world.git("branch", "-m", "main", "trunk")
+    assert "main was renamed or deleted" in branch.catch_up()[0] and not branch.catch_up()
+
+
+@pytest.mark.parametrize(
+    ("command", "flags"),
+    [("git checkout main -- .", ("it undoes all the work of 1 in shared.txt",)), ("echo c > shared.txt", ())],
+)
+def test_a_task_that_puts_a_file_back_as_the_user_has_it_is_flagged(world, command, flags):
+    world.repository(ONE, **{"shared.txt": "a\n"})
+    lane = BareLane(world)
+    branch = RunBranch(lane.space)
+    lane.sh("echo b >> shared.txt")
+    assert not branch.land(Land(lane.commit().commit, lane.base))
+    lane.begin()
+    lane.sh(f"{command}; touch own.txt")
+    assert lane.commit().flags == flags

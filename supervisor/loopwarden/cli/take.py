@@ -19,11 +19,12 @@ from loopwarden.host.git.as_user import Said, UsersCheckout
 from loopwarden.host.git.command import Git, GitError, require_git
 from loopwarden.host.git.merges import existing, has_work_of, lacking
 from loopwarden.host.git.operations import under_way
-from loopwarden.host.git.workspace import source_of
+from loopwarden.host.git.ownership import source_of
 from loopwarden.host.planfile import load_plan
 from loopwarden.host.store.lock import holder
 from loopwarden.host.store.places import RunFolder, run_command, shown
 from loopwarden.host.store.reader import StoredRun, TaskRow, read_run
+from loopwarden.views.report_reader import withdrawn_commits
 from loopwarden.views.status import FINISHED, UNDER_WAY
 from loopwarden.views.wording import FAULTS
 
@@ -134,6 +135,10 @@ def _merge(checkout: UsersCheckout, run: StoredRun) -> None:
     if has_work_of(git, "HEAD", tip):
         _say(f"There is nothing to merge: {into} has all the work of {run.branch}.")
         return
+    if warning := withdrawn_commits(git, run):
+        raise BadInput(warning, f"Nothing was changed. Do that, or keep them with `{run.merge}`, {_AGAIN}")
+    if not git.succeeds("merge-base", "HEAD", tip):
+        raise BadInput(f"{run.branch} has no history in common with {into}", "Cherry-pick its commits.")
     _refuse_conflicts(checkout.conflicts(tip), run, into)
     if names := checkout.in_the_way(tip):
         problem = f"the merge would overwrite what you have not committed in {some(names)}"
@@ -151,6 +156,8 @@ def _merge(checkout: UsersCheckout, run: StoredRun) -> None:
     )
     how = "a fast-forward" if git.commit_of("HEAD") == tip else "a merge commit"
     _say(f"Merged {run.branch} into {into}, by {how}: {work}.")
+    if git("rev-parse", "HEAD^{tree}") != git("rev-parse", f"{tip}^{{tree}}"):
+        _say("No check has seen that work together with your newer commits.")
 
 
 def _refuse_conflicts(names: Sequence[str], run: StoredRun, into: str) -> None:
@@ -160,6 +167,9 @@ def _refuse_conflicts(names: Sequence[str], run: StoredRun, into: str) -> None:
 
 
 def _warn_of_faults(folder: RunFolder, run: StoredRun) -> None:
+    if run.baseline:
+        text = f"Warning: the checks failed when they last ran on {run.branch}, and nothing has landed since."
+        click.echo(printable(f"{text} See `loopwarden report{folder.plan_flag()}`."), err=True)
     for word in run.judgements:
         if word.fault:
             gist = word.fault.strip().partition("\n")[0][:200].rstrip(":.")

@@ -15,7 +15,7 @@ from loopwarden.host.git import links, reflogs
 from loopwarden.host.git.command import GitError
 from loopwarden.host.git.merges import existing, has_work_of
 from loopwarden.host.git.picture import Change, dated
-from loopwarden.host.git.rewrites import rewrite
+from loopwarden.host.git.rewrites import rewrite, way_out
 from loopwarden.host.git.workspace import Workspace
 from loopwarden.host.store.places import content_of, slug, write_if_changed
 
@@ -34,6 +34,7 @@ class RunBranch:
         self._notes: list[str] = []
         self._settled = ""
         """The user's last commit that needs no further look."""
+        self._followed = False
 
     def _move(self, why: str, new: str, old: str) -> bool:
         """False if the branch is no longer at `old`."""
@@ -62,6 +63,11 @@ class RunBranch:
     def take_alerts(self) -> list[Alerted]:
         return [self._alerts.popleft() for _ in range(len(self._alerts))]
 
+    def take_followed(self) -> bool:
+        """Whether the user's commits have been brought in since this was last asked."""
+        followed, self._followed = self._followed, False
+        return followed
+
     def tip(self) -> str:
         """The commit to build on."""
         with self._space.lock:
@@ -85,12 +91,8 @@ class RunBranch:
             self._last_tip = tip
             return tip
 
-    def _users_tip(self) -> str:
-        space = self._space
-        return space.tip_of(space.source) if space.source else space.detached_at
-
     def _account_for(self, old: str, new: str) -> None:
-        branch, (dropped, added) = self._space.branch, rewrite(self._git, old, new, self._users_tip())
+        branch, (dropped, added) = self._space.branch, rewrite(self._git, old, new, self._space.users_tip())
         for commit in dropped:
             text = f"the commit of {commit.task} is no longer on {branch}, and stays out even if its box is ticked"
             remedy = f"`git cherry-pick {commit.hash[:12]}` brings it back, and `retry` does the task again"
@@ -103,7 +105,7 @@ class RunBranch:
     def _begin_again(self) -> str:
         """Merging the branch and deleting it is how a morning ends, and the daemon may still be watching."""
         space, old = self._space, self._last_tip
-        tip = self._users_tip() or self._git.commit_of("HEAD")
+        tip = self._space.users_tip() or self._git.commit_of("HEAD")
         if not tip or not self._move("start", tip, ""):
             raise GitError(
                 f"the run branch {space.branch} is gone. Make it again with `git branch {space.branch}`"
@@ -125,7 +127,7 @@ class RunBranch:
         if not self._space.has_lanes:
             return []
         with self._space.lock:
-            followed = self._follow(self.tip(), self._users_tip())
+            followed = self._follow(self.tip(), self._space.users_tip())
             notes, self._notes = self._notes, []
             return notes + followed
 
@@ -134,7 +136,7 @@ class RunBranch:
         if not tip:
             return BranchRead("", "", "", ())
         if self._space.has_lanes:
-            base = git.maybe("merge-base", tip, self._users_tip() or "HEAD") or tip
+            base = git.maybe("merge-base", tip, self._space.users_tip() or "HEAD") or tip
         else:
             base = self._before(existing(git, order.landed), tip)
         tree, base_tree = git("rev-parse", f"{tip}^{{tree}}", f"{base}^{{tree}}").split()
@@ -174,8 +176,13 @@ class RunBranch:
     def _follow(self, tip: str, theirs: str) -> list[str]:
         space, git = self._space, self._git
         source = space.source or "the detached HEAD"
-        if not theirs or theirs == self._settled:
+        if theirs == self._settled:
             return []
+        if not theirs:
+            self._settled = ""
+            return [
+                f"Warning: {source} was renamed or deleted, so this run takes in no more of your commits."
+            ]
         self._mind_rewritten_source(tip, theirs)
         if git.contains(tip, theirs):
             self._settled = theirs
@@ -188,7 +195,7 @@ class RunBranch:
             return [f"Warning: {clash}, so workers do not see them."]
         if not self._move("follow", merged, tip):
             return []
-        self._settled = theirs
+        self._settled, self._followed = theirs, True
         how = "a fast-forward" if merged == theirs else "a merge"
         return [f"Brought your new commits on {source} into {space.branch}, by {how}."]
 
@@ -198,12 +205,8 @@ class RunBranch:
         if earlier and not git.contains(theirs, earlier) and git.contains(tip, earlier):
             self._settled = ""
             text = f"you rewrote {space.source}, and {space.branch} still has its earlier commits, up to {earlier[:7]}"
-            # The run's own ticks leave the plan modified.
-            remedy = (
-                f"`git rebase --autostash --onto {space.source} {earlier[:12]} {space.branch}` takes them out"
-            )
-            then = f"Then `git switch {space.source}` lets work land again"
-            self._alerts.append(Alerted(f"{text}. A merge would bring them back, and {remedy}. {then}"))
+            remedy = way_out(space.source, space.branch, earlier)
+            self._alerts.append(Alerted(f"{text}. A merge would bring them back. {remedy}", grave=False))
 
     def _merge(self, tip: str, theirs: str, message: str) -> str:
         """The commit that has both, unless they conflict."""

@@ -116,7 +116,7 @@ class Dispatcher:
         notes = [] if opened.resumes else await run_sync(self._branch.catch_up)
         prepared = await link.ask(order) if link.losses == losses else actions.Done()
         if isinstance(prepared, actions.Prepared):
-            return replace(prepared, notes=(*notes, *prepared.notes))
+            return replace(prepared, notes=(*notes, *prepared.notes), followed=self._branch.take_followed())
         return prepared
 
     async def _land(self, lane: int, order: actions.Land) -> Result:

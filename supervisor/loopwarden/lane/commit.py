@@ -24,7 +24,6 @@ from loopwarden.lane.flags import flags_of
 
 DIFF_BYTES = 2 << 20
 _STASHED_LINES = 20
-_PATHS_ASKED = 100
 # A shell ends with these when it cannot find or start a program.
 _CANNOT_RUN = (126, 127)
 _LANE_REMEDY = (
@@ -115,7 +114,7 @@ def _gather(files: LaneFiles, order: actions.Commit) -> tuple[actions.Committed,
 
 
 def _rivals(files: LaneFiles, base: str, tip: str, paths: list[str]) -> tuple[str, ...]:
-    newer = commits_in(files.tree.git, tip, [base], paths[:_PATHS_ASKED])
+    newer = commits_in(files.tree.git, tip, [base], paths)
     return tuple(dict.fromkeys(commit.task or commit.hash[:7] for commit in newer))
 
 

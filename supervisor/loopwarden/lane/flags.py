@@ -12,6 +12,7 @@ from loopwarden.formats.scrutiny import scrutinise
 from loopwarden.host.git import submodules
 from loopwarden.host.git.command import Git
 from loopwarden.host.git.patches import lines_of
+from loopwarden.host.git.rewrites import commits_in
 from loopwarden.lane.files import LaneFiles
 
 _MIB = 1 << 20
@@ -21,6 +22,7 @@ _OVERLAP = 1 << 14
 def flags_of(files: LaneFiles, order: actions.Commit, base: str, changes: dict[str, str]) -> tuple[str, ...]:
     tree, paths = files.tree, files.local(list(changes))
     flags = _in_content(files, base, changes, order.checks)
+    flags += _undone(files, base, changes)
     if left_out := _left_out(files, order.written, paths):
         flags += (f"it wrote {some(left_out)}, which git ignores: the commit lacks it",)
     if withheld := some(files.local(tree.withheld())):
@@ -49,6 +51,20 @@ def _in_content(
     if large:
         flags += (f"it adds more than 1 MiB to {some(files.local(large))}, which git then keeps for good",)
     return flags
+
+
+def _undone(files: LaneFiles, base: str, changes: dict[str, str]) -> tuple[str, ...]:
+    """As by `git checkout main -- .`, since the user's branch lacks what has landed."""
+    git, theirs = files.tree.git, files.space.users_tip()
+    edited = {path for path, status in changes.items() if status == "M"}
+    if not edited or theirs in ("", base):
+        return ()
+    fork = git.maybe("merge-base", theirs, base)
+    if not fork or not (restored := sorted(edited - git.changes(fork).keys())):
+        return ()
+    tasks = dict.fromkeys(each.task for each in commits_in(git, base, [fork], restored) if each.task)
+    names = some(files.local(restored))
+    return (f"it undoes all the work of {some(list(tasks))} in {names}",) if tasks else ()
 
 
 def _pieces(patch: IO[bytes]) -> Iterator[str]:

@@ -21,8 +21,12 @@ def _matching(names: Iterable[str], patterns: tuple[str, ...]) -> list[str]:
     return [name for name in names if any(map(PurePosixPath(name).match, patterns))]
 
 
+def manifests_among(names: Iterable[str]) -> list[str]:
+    return _matching(names, MANIFESTS)
+
+
 def changed_manifests(files: LaneFiles, base: str, commit: str) -> list[str]:
-    return _matching(files.tree.git.changes(base, commit), MANIFESTS)
+    return manifests_among(files.tree.git.changes(base, commit))
 
 
 def python_manifest_lost_lines(files: LaneFiles, old: str, new: str, changed: Iterable[str]) -> bool:

@@ -18,7 +18,7 @@ _INSTALLS = re.compile(
     r"\bpip3?\b.* install\b.*\s(-[a-zA-Z]*[er]|--editable|--requirement)|\bpip[ -]sync\b"
     r"|\b(uv|poetry|pdm|rye|pipenv|pixi|flit)\b[^;&|]* (sync|install)\b"
 )
-_NODE_INSTALLS = re.compile(r"\b(npm|pnpm|bun) (ci|i|install)\b|\byarn\b")
+NODE_INSTALLS = re.compile(r"\b(npm|pnpm|bun) (ci|i|install)\b|\byarn\b")
 _SCRIPTS = re.compile(r"(^|[;&|] *)(make|just|task|sh|bash|\./\S+|(scripts?|bin|tools)/\S+)(\s|$)")
 _PACKAGING = ("pyproject.toml", "setup.py")
 
@@ -52,7 +52,7 @@ def compilers(commands: Iterable[str], project: Path) -> list[str]:
     """The commands that may build an extension as they install the project."""
     patterns = [_INSTALLS]
     if (project / "binding.gyp").exists():
-        patterns += [_NODE_INSTALLS, _SCRIPTS]
+        patterns += [NODE_INSTALLS, _SCRIPTS]
     if any((project / name).exists() for name in _PACKAGING):
         patterns.append(_SCRIPTS)
     return [command for command in commands if any(pattern.search(command) for pattern in patterns)]

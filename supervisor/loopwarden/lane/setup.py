@@ -2,8 +2,7 @@
 
 import hashlib
 import os
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from anyio.to_thread import run_sync
@@ -13,16 +12,10 @@ from loopwarden.host.git import submodules
 from loopwarden.host.git.command import GitError
 from loopwarden.host.process.run import Outcome, shell
 from loopwarden.host.store.places import content_of
+from loopwarden.lane import copies
 from loopwarden.lane.files import LaneFiles
-from loopwarden.lane.manifests import MANIFESTS, changed_manifests
-
-# These install a copy of the project, or make something of its source.
-_COPIES = re.compile(
-    r"""\bpip3? install\b[^;&|]*(?<!-[erc])(?<!--editable) ['"]?\.(/[\w/.-]*)?(\[[^]]*\])?['"]?(\s|$)"""
-)
-_BUILDS = re.compile(
-    r"(?<![\w./-])(build(_ext|:\w+)?|compile|generate|codegen|develop|protoc|tsc|setup\.py install)(?![\w./-])"
-)
+from loopwarden.lane.manifests import MANIFESTS, manifests_among
+from loopwarden.lane.sources import builders, building_installs, names_any
 
 
 class SetupFailed(Exception):
@@ -57,6 +50,8 @@ async def run_setup(files: LaneFiles) -> list[str] | None:
         return None
     await run_sync(tree.copy_files)
     await _run(files, commands)
+    if files.space.has_lanes:
+        await run_sync(copies.note_set_up, files)
     files.checkpoints.prepare_folder()
     mark.unlink(missing_ok=True)
     mark.write_text(f"{_stamp(files)} {tree.git.commit_of('HEAD')}")
@@ -66,15 +61,12 @@ async def run_setup(files: LaneFiles) -> list[str] | None:
 
 async def rebuild(files: LaneFiles, compiling: Sequence[str]) -> list[str]:
     """Repeat the commands whose result depends on the source, or the checks would judge an earlier commit."""
-    due = {*builders(files.settings.setup), *compiling}
+    installs = await run_sync(building_installs, files.settings.setup, files.tree)
+    due = {*builders(files.settings.setup), *installs, *compiling}
     commands = [command for command in files.settings.setup if command in due]
     if commands:
         await _run(files, commands)
     return commands
-
-
-def builders(commands: Iterable[str]) -> list[str]:
-    return [command for command in commands if _COPIES.search(command) or _BUILDS.search(command)]
 
 
 async def _run(files: LaneFiles, commands: Sequence[str]) -> None:
@@ -95,11 +87,14 @@ def _is_current(files: LaneFiles, mark: bytes) -> bool:
         return False
     if not files.space.has_lanes:
         return True
+    if not commit.isalnum():
+        return False
     try:
-        return commit.isalnum() and not changed_manifests(files, commit, "HEAD")
+        changed = list(files.tree.git.changes(commit, "HEAD"))
     except GitError:
         # Git no longer has that commit.
         return False
+    return not manifests_among(changed) and not names_any(files.settings.setup, files.local(changed))
 
 
 def missing_copies(files: LaneFiles) -> list[str]:

@@ -17,12 +17,13 @@ _FLAGS: tuple[tuple[Concern, str], ...] = (
     ("secret", r"its diff holds a key"),
     (
         "tests",
-        r"it (deletes the test|deletes \S+ tests?|removes or changes \S+ assertion|skips a test|adds an assertion)",
+        r"it (deletes the test|deletes \S+ tests?|removes or changes \S+ assertion|skips a test|adds an assertion)"
+        r"|a check failed, and passed once",
     ),
     ("stub", r"it leaves |no change was made"),
     ("size", r"it adds more than 1 MiB"),
     ("checks", r"it (changes|adds) .*\bchecks\b|its worker (edited your plan|may have removed)"),
-    ("incomplete", r".*the commit lacks it|git could not merge|changes .* were put aside"),
+    ("incomplete", r".*the commit lacks it|git could not merge|it undoes all|changes .* were put aside"),
     ("repository", r".*(your repository changed|a worker|is no longer on|was deleted with)"),
 )
 _MANY_ATTEMPTS = 3

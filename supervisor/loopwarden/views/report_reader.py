@@ -1,5 +1,6 @@
 """Makes the report from the journal and git."""
 
+import contextlib
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -8,6 +9,8 @@ from loopwarden.core.model.wording import some
 from loopwarden.formats.text import printable
 from loopwarden.host.git.command import Git, GitError
 from loopwarden.host.git.merges import existing, has_work_of, lacking
+from loopwarden.host.git.ownership import source_of
+from loopwarden.host.git.rewrites import way_out, withdrawn
 from loopwarden.host.store.follow_ups import TakenFollowUps
 from loopwarden.host.store.places import RunFolder, run_command
 from loopwarden.host.store.reader import (
@@ -108,6 +111,22 @@ def missing_work(work: LandedWork) -> list[str]:
     return [text] if work.missing else []
 
 
+def withdrawn_commits(git: Git, run: StoredRun) -> str:
+    source, tip = source_of(git, run.branch), git.commit_of(f"refs/heads/{run.branch}")
+    if not source or not tip or not (commits := withdrawn(git, source, tip)):
+        return ""
+    names = some([f"{commit.hash[:7]} {commit.subject[:60]}" for commit in commits])
+    text = f"you rewrote {source}, and a merge of {run.branch} would bring back its earlier commits ({names})"
+    return f"{text}. {way_out(source, run.branch, commits[-1].hash)}"
+
+
+def _before_merging(folder: RunFolder, run: StoredRun, work: LandedWork) -> list[str]:
+    with contextlib.suppress(GitError):
+        if work.merge and not work.merged and (text := withdrawn_commits(Git(folder.project), run)):
+            return [f"Warning: {text}."]
+    return []
+
+
 def weaker_checks(run: StoredRun, landed: list[TaskRow]) -> list[str]:
     text = "The checks ran in your own folder, where they also saw files that git ignores. A clean checkout may fail them."
     return [text] if run.in_place and any(task.verified for task in landed) else []
@@ -204,8 +223,9 @@ def report_of(status: Status, *, last: bool) -> Report:
     work = find_work(folder, run, _landings(everything))
     wait = [waiting(status.wait, is_over=bool(status.run.ended))] if status.wait else []
     follow_ups = [Remark(task.id, text) for task in covered for text in task.follow_ups]
+    cautions = missing_work(work) + _before_merging(folder, run, work) + weaker_checks(run, landed)
     return Report(
-        status=status._replace(notes=status.notes + wait + missing_work(work) + weaker_checks(run, landed)),
+        status=status._replace(notes=status.notes + wait + cautions),
         plan=str(plan.relative_to(folder.project) if plan.is_relative_to(folder.project) else plan),
         last=last,
         tasks=tasks,

@@ -173,4 +173,7 @@ class DiscardStep(Step[actions.Shelved]):
         d.add(ContextActed(lane.number, job.key, "rewind"))
         kept = f" The discarded files are at {result.ref}: {result.command}" if result.ref else ""
         d.log(CONTEXT, f"Rewound {job.id} to its start, with one lesson.{kept}", lane)
+        if result.ref:
+            lesson = d.record(job.key).feedback.partition("\n")[0][:300].rstrip(".")
+            d.note(job.key, f"its earlier work was rewound, and `{result.command}` shows it. {lesson}")
         job.landing.conflicts = ()

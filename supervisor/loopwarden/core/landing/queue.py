@@ -149,7 +149,13 @@ def _built(d: Deciding, entry: QueueEntry, candidate: actions.Stacked) -> None:
     entry.move("built" if candidate.parent else "conflicted")
     entry.candidate = candidate if candidate.parent else None
     if candidate.moved and entry.own.commit:
-        d.log("GIT", rebased(d.record(entry.key).id, candidate.moved), _holder(d, entry)[0], key=entry.key)
+        name = d.record(entry.key).id
+        ahead = [
+            d.record(other.key).id for other in d.state.queue[: d.state.queue.index(entry)] if other.candidate
+        ]
+        queued = f"{name} is built on the work of {some(ahead)}, which is ahead of it in the queue."
+        text = queued if entry.onto and ahead else rebased(name, candidate.moved)
+        d.log("GIT", text, _holder(d, entry)[0], key=entry.key)
 
 
 def _checked(d: Deciding, entry: QueueEntry, result: actions.Checked) -> None:
@@ -165,6 +171,8 @@ def _checked(d: Deciding, entry: QueueEntry, result: actions.Checked) -> None:
     elif result.amended:
         d.log("CHECK", f"The checks changed {names}, so the new tree is checked too.", lane, key=entry.key)
         entry.candidate, entry.formatted = result.amended, True
+        if result.overwritten:
+            d.flag(entry.key, f"a check failed, and passed once it had rewritten {some(result.overwritten)}")
     else:
         checks.note_pass(d, tree, entry.checking)
         if result.altered and entry.formatted:

@@ -45,6 +45,8 @@ class Prepared(Frozen):
     subjects: tuple[str, ...] = ()
     likely: tuple[str, ...] = ()
     """Files that the task will probably need."""
+    followed: bool = False
+    """The run branch has just taken in commits of the user's, which no check has seen."""
 
 
 class Spawn(Frozen):
@@ -254,6 +256,8 @@ class Checked(Frozen):
     """After a failure, the manifests that the commit changed, if there is no `setup` to install from them."""
     set_up: bool = False
     """`setup` had to run first."""
+    overwritten: tuple[str, ...] = ()
+    """Files outside the task's work that a check changed, if it failed and then passed."""
 
     @property
     def headline(self) -> str:

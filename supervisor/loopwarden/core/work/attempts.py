@@ -98,9 +98,9 @@ class FailStep(Step[Checked]):
     def _judge(self, d: Deciding, lane: Lane, job: Job, *, base_fails: bool) -> None:
         failure, record = self.failure, d.record(job.key)
         if base_fails:
-            d.log(
-                "CHECK", f"`{failure.failed}` also fails without the work on {job.id}, which is kept.", lane
-            )
+            text = f"`{failure.failed}` fails without the work on {job.id} too"
+            d.log("CHECK", f"{text}, so that work is not rewound.", lane)
+            d.note(job.key, f"{text}, so the cause may lie elsewhere")
             job.note("base-fails")
             fail_attempt(d, lane, job, failure.headline, "checks-failed", failure.report)
             return

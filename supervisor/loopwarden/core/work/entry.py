@@ -95,6 +95,8 @@ class PrepareStep(Step[Prepared]):
         job.prepared, job.obstructed_at = result, 0.0
         job.move("landing" if d.record(job.key).claim else "working")
         tell_moved(lane, result.moved)
+        if result.followed:
+            d.state.baseline_known = False
         if not job.loss:
             job.push(BaselineStep())
 
@@ -123,11 +125,14 @@ class BaselineStep(Step[Checked]):
             d.log("CHECK", f"Changes made during the first checks were put aside on {result.kept}.", lane)
         if result.report != d.ledger.baseline:
             d.add(facts.BaselineChecked(result.report))
+        when = "before any work"
+        if job.prepared and job.prepared.followed:
+            when += f" on {job.id}, with your new commits"
         if result.failed:
             rest = "Workers are told; nothing lands until they pass."
-            d.log("CHECK", f"The checks already fail before any work: {result.headline}. {rest}")
+            d.log("CHECK", f"The checks already fail {when}: {result.headline}. {rest}")
         elif d.checks(None):
-            d.log("CHECK", "The checks pass before any work.")
+            d.log("CHECK", f"The checks pass {when}.")
 
 
 class PutAwayStep(Step[Shelved]):

@@ -41,9 +41,16 @@ def lacking(git: Git, tips: Sequence[str], commits: set[str]) -> set[str]:
             continue
         if any(has_work_of(git, tip, commit) for tip in tips):
             absent -= set(git("rev-list", commit, "--not", *tips, "--").split())
+        elif any(_has_copy_of(git, tip, commit) for tip in tips):
+            absent.remove(commit)
         else:
             misses += 1
     return absent
+
+
+def _has_copy_of(git: Git, tip: str, commit: str) -> bool:
+    """As after a cherry-pick, or a rebase that left out what came before it."""
+    return git.maybe("cherry", tip, commit, f"{commit}^").startswith("-")
 
 
 def _adds_nothing(git: Git, commit: str, into: str) -> bool:

@@ -1,7 +1,5 @@
 """Where a run's work goes: the repository, the run branch, and how the two are kept in step."""
 
-import contextlib
-import json
 import os
 import re
 import shlex
@@ -10,12 +8,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
-from urllib.parse import quote
 
 from loopwarden.core.model.errors import BadInput
 from loopwarden.core.model.settings import GitSettings
 from loopwarden.host.git.command import Git, require_git
 from loopwarden.host.git.merges import has_work_of
+from loopwarden.host.git.ownership import claim, owner_of
 from loopwarden.host.store.places import RunFolder, content_of, slug
 
 # In lanes; in the project's folder; or there with no repository, tracked by a private one of ours.
@@ -101,6 +99,10 @@ class Workspace:
     def tip(self) -> str:
         return self.tip_of(self.branch) if self.has_lanes else self.git.commit_of("HEAD")
 
+    def users_tip(self) -> str:
+        """Of the branch that the run branch follows, if there is one."""
+        return self.tip_of(self.source) if self.source else self.detached_at
+
     def tip_of(self, branch: str) -> str:
         """This is asked four times between two tasks. A branch that has moved lately is a file, so git need not start."""
         ref = f"refs/heads/{branch}"
@@ -146,9 +148,7 @@ class Workspace:
             lock.unlink(missing_ok=True)
         if self.has_lanes:
             (self.common / f"{self.ref}.lock").unlink(missing_ok=True)
-            marker = _marker(self.common, self.branch)
-            marker.parent.mkdir(exist_ok=True)
-            marker.write_text(json.dumps({"plan": str(self.run.plan), "source": self.source}))
+            claim(self.common, self.branch, self.run.plan, self.source)
             if not self.git.commit_of(self.ref):
                 self.git("update-ref", "--create-reflog", "-m", "loopwarden: start", self.ref, "HEAD", "")
 
@@ -156,21 +156,6 @@ class Workspace:
 def _without_location(git: Git) -> dict[str, str]:
     location = ("GIT_DIR", "GIT_WORK_TREE")
     return {name: value for name, value in git.environment.items() if name not in location}
-
-
-def _marker(common: Path, branch: str) -> Path:
-    return common / "loopwarden" / quote(branch, safe="")
-
-
-def _owner(common: Path, branch: str) -> dict[str, str]:
-    with contextlib.suppress(OSError, ValueError):
-        return dict(json.loads(_marker(common, branch).read_bytes()))
-    return {}
-
-
-def source_of(git: Git, branch: str) -> str:
-    """The user's branch that a run branch follows, if it is known."""
-    return _owner(git.folder / git("rev-parse", "--git-common-dir"), branch).get("source", "")
 
 
 def survey(run: RunFolder, settings: GitSettings, git: Git, interrupted: str = "") -> Workspace:
@@ -210,13 +195,13 @@ def survey(run: RunFolder, settings: GitSettings, git: Git, interrupted: str = "
 def _choose_branch(space: Workspace, pattern: str) -> None:
     git, plan = space.git, space.run.plan
     space.branch = pattern.replace("{plan}", slug(plan.stem))
-    owner = _owner(space.common, space.branch)
+    owner = owner_of(space.common, space.branch)
     theirs = owner.get("plan", str(plan))
     taken = theirs != str(plan) and Path(theirs).exists() and git.commit_of(space.ref)
     suffixed = f"{space.branch}-{space.run.path.name.rpartition('-')[2]}"
-    if taken or _owner(space.common, suffixed):
+    if taken or owner_of(space.common, suffixed):
         space.branch = suffixed
-        owner = _owner(space.common, suffixed)
+        owner = owner_of(space.common, suffixed)
     if space.branch.startswith("-") or not git.succeeds("check-ref-format", space.ref):
         raise BadInput(f"`{space.branch}` is not a valid branch name", "Change git.branch.")
     parents = [space.ref.rsplit("/", depth)[0] for depth in range(1, space.branch.count("/") + 1)]
