@@ -101,3 +101,11 @@ def test_a_check_that_would_not_run_is_named_though_the_project_has_checks(world
     warnings = json.loads(world.cli("plan", "--json", code=0).stdout)["forecast"]["warnings"]
     assert warnings == [{"kind": "idle-check", "task": "1.1", "line": 1}]
     assert "not run, in 1.1." in world.cli("plan", code=0).stdout
+
+
+def test_lanes_are_advised_with_a_caveat_where_nothing_orders_the_tasks(world):
+    world.repository("- [ ] Write the tests in a.py\n- [ ] Make them pass in b.py\n")
+    assert "count as independent" in world.cli("plan").stdout
+    world.write("plan.md", "- [ ] 1. [P] Write a.py\n- [ ] 2. [P] Write b.py\n")
+    said = world.cli("plan").stdout
+    assert "--lanes 2" in said and "count as independent" not in said

@@ -1,5 +1,6 @@
 """Which task is which, as the plan changes."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -71,3 +72,21 @@ def test_a_landed_task_without_a_box_stays_landed_whether_or_not_it_is_stamped()
     records = remembered("### Task 1: Add login\nWith a form.\n", landed={0})
     for text in ("### Task 1: Add login [DONE]\nWith a form.\n", "### Task 1: Add login\nReworded.\n"):
         assert assign(tasks(text), records, 0) == [records[0].key]
+
+
+def steps(*parts):
+    return "".join(f"### Step {n}: {title}\n{body}\n" for n, (title, body) in enumerate(parts, 1))
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        [("Add search", "In search.py."), ("Add tests", "Of search."), ("Update the docs", "On search.")],
+        [("Build it", "A search."), ("Add tests", "Of search."), ("Update the docs", "On search.")],
+        [("Add search", "In search.py."), ("Add paging", "By tens."), ("Update the docs", "As needed.")],
+    ],
+)
+def test_a_new_plan_without_boxes_inherits_no_tick_by_its_titles(parts):
+    old = steps(("Build it", "A login."), ("Add tests", "Of login."), ("Update the docs", "As needed."))
+    records = remembered(old, landed={0, 1, 2})
+    assert {record.key for record in records}.isdisjoint(assign(tasks(steps(*parts)), records, 0))

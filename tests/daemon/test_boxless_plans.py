@@ -169,3 +169,46 @@ def test_the_todos_of_a_cursor_plan_are_completed_unless_a_run_began_with_its_se
     world.run("old.md")
     world.write("old.md", text)
     assert "Create a.txt" not in world.cli("plan", "old.md", code=0).stdout
+
+
+def test_a_new_plan_under_the_same_title_runs(world):
+    world.use_stand_in()
+    plan = "# Plan\n\n## Context\nIt is wanted.\n\n## Changes\nCreate a.txt.\n\n## Verification\nLook.\n"
+    world.repository(plan)
+    world.run()
+    world.write("plan.md", plan.replace("a.txt", "b.txt"))
+    world.run()
+    assert world.changed() == ["a.txt", "b.txt"]
+
+
+def test_a_worker_is_told_its_phase_and_the_documents_beside_the_plan(world):
+    plan = "# Plan\n\n## Phase 1: Ledger\n- [ ] Task: Create a.txt\n\n## Phase 2: Diary\n- [ ] Task: Create b.txt\n"
+    world.repository("", **{"track/plan.md": plan, "track/spec.md": "# Spec\n"})
+    assert "No tasks can run in parallel" in world.cli("plan", "track/plan.md").stdout
+    world.run("track/plan.md")
+    first, second = (request.prompt for request in world.requests("TASK"))
+    assert ("Ledger" in first, "Diary" in first, "Diary" in second) == (True, False, True)
+    assert "- track/spec.md" in first and "track/plan.md" not in first
+
+
+def test_a_decision_of_gsds_is_shown_to_the_owner_and_then_to_the_worker(world):
+    world.repository("""
+        ---
+        must_haves:
+          truths: ["The sign can be read"]
+        ---
+        <task type="checkpoint:decision">
+          <decision>Which colour</decision>
+        </task>
+        <task><name>Create a.txt</name></task>
+        <success_criteria>
+        - All tasks completed
+        </success_criteria>
+    """)
+    said = world.run(code=1).stdout
+    assert '"Which colour"' in said and "loopwarden answer create-a-txt TEXT" in said
+    assert "says that work is finished" not in said
+    world.cli("answer", "create-a-txt", "Ochre", code=0)
+    world.run()
+    [request] = world.requests("TASK")
+    assert all(text in request.prompt for text in ("Which colour", "Ochre", "The sign can be read"))

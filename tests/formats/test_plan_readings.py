@@ -688,3 +688,31 @@ def test_a_plan_of_nothing_but_comments_asks_for_a_goal_and_offers_no_reading():
     with pytest.raises(BadInput) as refused:
         read("<!--\n- [ ] An example\n-->\n\n")
     assert 'draft "' in refused.value.remedy and "--from" not in refused.value.remedy
+
+
+@pytest.mark.parametrize(
+    ("field", "is_told"),
+    [('depends_on: ["01-01"]', True), ("dependencies:|  - task-3", True), ("depends_on: []", False)],
+)
+def test_a_plan_that_depends_on_others_says_so(field, is_told):
+    notes = read(doc(f"---|id: 4|{field}|---|- [ ] Warp")).reading.notes
+    assert any("Line 3 says that this plan depends on others" in note for note in notes) == is_told
+
+
+@pytest.mark.parametrize(
+    ("review", "reopened"), [("review", "in-progress"), ("Ready for Review", "InProgress")]
+)
+@pytest.mark.parametrize("rejected", [0, 1])
+def test_unticking_any_task_takes_a_story_out_of_review(review, reopened, rejected):
+    text = doc(f"# Story 1.2: Loom||Status: {review}||## Tasks|- [x] Warp|- [x] Weft")
+    after = marked(text.encode(), (), read(text).tasks[rejected].marks).decode()
+    assert f"Status: {reopened}\n" in after and after.count("[x]") == 1
+    assert marked(after.encode(), read(after).tasks[rejected].marks).count(b"eview\n") == 1
+
+
+def test_a_plan_whose_overview_is_cut_is_named_to_the_worker(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "design.md").touch()
+    for lines, documents in ((5, ()), (600, ("plan.md",))):
+        (tmp_path / "plan.md").write_text(doc(f"# P|## Notes|{'~|' * lines}## Tasks|- [ ] Warp"))
+        assert load_plan(tmp_path / "plan.md").documents == documents

@@ -79,7 +79,9 @@ def _parts(lines: list[str]) -> Iterator[str]:
 
 def _errors(plan: Plan, text: str, asks: bool, is_inside: Callable[[str], bool]) -> Iterator[str]:
     if not any(task.state == "open" for task in plan.tasks) and (plan.tasks or not asks):
-        yield "The plan has no open task."
+        waiting = next((task for task in plan.tasks if task.state == "blocked"), None)
+        why = f" Task {waiting.id} is blocked, or depends on a step for a person." if waiting else ""
+        yield f"The plan has no open task.{why}"
     if plan.tasks and plan.reading.name not in ("boxes", "sections"):
         yield "The tasks have no boxes. Open each with `- [ ] `, under `## Tasks`."
     parts = list(_parts(text.split("\n")))

@@ -9,10 +9,14 @@ from pathlib import Path
 
 from loopwarden.core.model.errors import BadInput
 from loopwarden.core.model.plan import Plan, choice_line
+from loopwarden.formats.plan.overview import CUT
 from loopwarden.formats.plan.reader import parse_plan
 from loopwarden.formats.plan.source import MAX_BYTES
 from loopwarden.host.store.places import RunFolder, project_root, shown
 from loopwarden.host.store.reader import read_run
+
+# What Kiro, spec-kit, OpenSpec and Conductor write beside their tasks.
+_COMPANIONS = ("proposal.md", "spec.md", "requirements.md", "design.md", "plan.md", "data-model.md")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -29,6 +33,21 @@ def load_plan(path: Path, *, allow_empty: bool = False) -> Plan:
 
 
 def read_plan(data: bytes, path: Path, *, allow_empty: bool = False) -> Plan:
+    plan = _parse(data, path, allow_empty)
+    return replace(plan, documents=_documents(plan, path))
+
+
+def _documents(plan: Plan, path: Path) -> tuple[str, ...]:
+    project = project_root()
+    # Elsewhere, a file of such a name need not be about this plan.
+    has_own_folder = path.parent != project and path.name in ("tasks.md", "plan.md")
+    beside = [path.with_name(name) for name in _COMPANIONS if has_own_folder and name != path.name]
+    whole = [path] if CUT in plan.overview else []
+    found = (each for each in whole + beside if each.is_relative_to(project) and each.is_file())
+    return tuple(each.relative_to(project).as_posix() for each in found)
+
+
+def _parse(data: bytes, path: Path, allow_empty: bool) -> Plan:
     plan = parse_plan(data, shown(path), allow_empty=allow_empty)
     if begun := _as_begun(plan, data, path):
         note = "An earlier run divided this plan into other tasks, which it keeps."

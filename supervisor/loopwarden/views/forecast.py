@@ -40,9 +40,13 @@ class Forecast(Frozen):
     """With as many lanes as help. None if the plan is too long to work that out."""
     estimate: Estimate | None
     day_usd: float
+    unordered: bool
+    """Some tasks run side by side only because nothing in the plan orders them."""
 
 
-def foresee(plan: Plan, run: RunFolder, settings: Settings, *, has_lanes: bool = True) -> Forecast:
+def foresee(
+    plan: Plan, run: RunFolder, settings: Settings, *, has_lanes: bool = True, most: int = 0
+) -> Forecast:
     plan = _as_journalled(plan, _stored(run).tasks)
     to_do = [task for task in plan.tasks if task.state == "open"]
     weaknesses = [Weakness("vague", task) for task in to_do if is_vague(task)]
@@ -55,9 +59,12 @@ def foresee(plan: Plan, run: RunFolder, settings: Settings, *, has_lanes: bool =
     in_a_row = Range(math.ceil(count / lanes), count)
     if widest and lanes > 1:
         in_a_row = Range(length := len(waves(plan, lanes)), length)
-    return Forecast(
-        count, lanes, weaknesses, widest, _estimate(run, count, in_a_row), settings.limits.day_usd
-    )
+    if 0 < most < count:
+        count, widest, in_a_row = most, [], Range(math.ceil(most / lanes), most)
+    free = {task.id for task in to_do if not (task.parallel or task.depends or task.after)}
+    unordered = any(len(free.intersection(wave)) > 1 for wave in widest or ())
+    estimate = _estimate(run, count, in_a_row)
+    return Forecast(count, lanes, weaknesses, widest, estimate, settings.limits.day_usd, unordered)
 
 
 def _stored(run: RunFolder) -> StoredRun:

@@ -37,6 +37,10 @@ class Task:
     checks: tuple[str, ...] = ()
     marks: tuple[Mark, ...] = ()
     """Every place that records its completion, ticked or not."""
+    place: str = ""
+    """The headings that it stands under, or the person's step that it follows."""
+    obstacle: str = ""
+    """What it waits for, if it is blocked and the plan shows that."""
 
     @property
     def boxes(self) -> int:
@@ -85,10 +89,17 @@ class Plan:
     """What the plan says outside its tasks, for every fresh worker."""
     left_out: tuple[LeftOut, ...] = ()
     reading: Reading = Reading()
+    documents: tuple[str, ...] = ()
+    """Files that say more than the overview does, from the project's folder."""
+
+    @property
+    def may_lack_stamps(self) -> bool:
+        """Release 0.1 knew these readings, and left no mark on a task without a box."""
+        return self.reading.name in ("boxes", "sections", "stories")
 
     def can_reopen(self, task: Task) -> bool:
-        """Whether it means something that the task is not marked as done. In these readings, old runs wrote no stamps."""
-        return bool(task.boxes or (task.marks and self.reading.name not in ("boxes", "sections", "stories")))
+        """Whether it means something that the task is not marked as done."""
+        return bool(task.boxes or (task.marks and not self.may_lack_stamps))
 
 
 def left_out_note(plan: Plan) -> str:

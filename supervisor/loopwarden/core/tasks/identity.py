@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 
 from loopwarden.core.model.plan import Task
 from loopwarden.core.model.task import TaskRecord
@@ -25,7 +25,9 @@ def title_hash(title: str) -> str:
     return hashlib.sha256(" ".join(title.casefold().split()).encode(errors="replace")).hexdigest()[:10]
 
 
-def assign(tasks: Sequence[Task], records: Iterable[TaskRecord], now: float) -> list[str]:
+def assign(
+    tasks: Sequence[Task], records: Iterable[TaskRecord], now: float, *, may_lack_stamps: bool = True
+) -> list[str]:
     """A key for each task: that of its record, else one that was never used."""
     taken: set[str] = set()
     known: dict[str, list[TaskRecord]] = defaultdict(list)
@@ -39,13 +41,23 @@ def assign(tasks: Sequence[Task], records: Iterable[TaskRecord], now: float) -> 
     shared = len(listed & namesakes.keys())
     # One path holds unrelated plans over time, and two of them may both say "Update the docs".
     replaced = shared * 2 < min(len(listed), len(namesakes))
+    is_intact = may_lack_stamps and _is_intact(known, namesakes.keys(), {task.digest for task in tasks})
+
+    def may_be(task: Task, record: TaskRecord) -> bool:
+        """An open task passes for a landed one only if it may come from a stale editor buffer, or was never stamped."""
+        if not record.landed or task.state == "done":
+            return True
+        if is_intact and not task.boxes and not record.gone_at:
+            return True
+        archived = record.gone_at and now - record.gone_at > _RETURN_SECONDS
+        return record.digest == task.digest and not archived and not replaced
 
     keys = [""] * len(tasks)
     for name, indexes in namesakes.items():
         group = sorted(
             known.get(name, ()), key=lambda record: (bool(record.gone_at), len(record.key), record.key)
         )
-        _pair(tasks, indexes, group, keys, lambda task, record: _may_be(task, record, now, replaced))
+        _pair(tasks, indexes, group, keys, may_be)
         serial = 0
         for index in indexes:
             while not keys[index]:
@@ -54,14 +66,11 @@ def assign(tasks: Sequence[Task], records: Iterable[TaskRecord], now: float) -> 
     return keys
 
 
-def _may_be(task: Task, record: TaskRecord, now: float, replaced: bool) -> bool:
-    """An open task passes for a landed one only if it may come from a stale editor buffer."""
-    if not record.landed or task.state == "done":
-        return True
-    if not task.boxes:
-        return record.digest == task.digest or not (replaced or record.gone_at)
-    archived = record.gone_at and now - record.gone_at > _RETURN_SECONDS
-    return record.digest == task.digest and not archived and not replaced
+def _is_intact(known: dict[str, list[TaskRecord]], titles: Container[str], digests: set[str]) -> bool:
+    """The plan still has every title, and the text of at most one task has changed."""
+    records = [record for group in known.values() for record in group if not record.gone_at]
+    reworded = sum(record.digest not in digests for record in records)
+    return reworded <= 1 and all(record.title_hash in titles for record in records)
 
 
 def _pair(

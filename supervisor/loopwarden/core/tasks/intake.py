@@ -25,7 +25,8 @@ def take_in(
 ) -> None:
     state, before = d.state, set(d.ledger.order)
     planned = (record for record in d.ledger.tasks.values() if not record.repair)
-    tasks = dict(zip(assign(plan.tasks, planned, d.wall), plan.tasks, strict=True))
+    keys = assign(plan.tasks, planned, d.wall, may_lack_stamps=plan.may_lack_stamps)
+    tasks = dict(zip(keys, plan.tasks, strict=True))
     tasks |= repairs.listed(d, {task.id for task in plan.tasks})
     keys = list(tasks)
     by_worker = next((lane.last_key for lane in state.lanes if lane.plan_touched_until > d.now - age), "")
@@ -116,11 +117,18 @@ def _reconcile(d: Deciding, key: str, task: Task, by_worker: bool) -> None:
         if record.state == "done":
             d.move(key, "queued")
         if record.state != "failed" and record.cause != "user":
-            settle(d, key, _PARKED[task.state])
+            settle(d, key, _parking(d, task))
     elif old and old.digest != task.digest and not by_worker:
         _edited(d, record)
     elif record.state == "done" or (record.cause == "plan" and record.state not in ACTIVE):
         d.move(key, "queued")
+
+
+def _parking(d: Deciding, task: Task) -> Ending:
+    if task.state != "blocked" or not task.obstacle:
+        return _PARKED[task.state]
+    remedy = f"Say what came of that with {d.command('answer', task.id, 'TEXT')}"
+    return Ending("held", f'it follows a step of yours, "{task.obstacle}". {remedy}', "plan")
 
 
 def _ticked_by_another(d: Deciding, record: TaskRecord, by_worker: bool) -> None:

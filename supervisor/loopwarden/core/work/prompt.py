@@ -10,7 +10,8 @@ from loopwarden.core.relevance.likely import with_earlier
 
 # Every section of templates/prompts.toml that can follow a task: background, state, and what to do now.
 _ORDER = (
-    *("overview", "carryover", "previous", "sandboxed", "unconfined", "restricted", "style", "paths"),
+    *("place", "overview", "documents"),
+    *("carryover", "previous", "sandboxed", "unconfined", "restricted", "style", "paths"),
     *("baseline", "checks", "unchecked", "moved", "landed-part"),
     *("repair-final-checks", "repair-review", "repair-revert", "repair-ci", "repair-comment", "rejected"),
     *("committed", "begin", "continue", "withdrawn", "interrupted", "resumed", "compacted", "cleared"),
@@ -96,6 +97,7 @@ def sections(d: Deciding, lane: Lane, job: Job, worker: Worker) -> Notes:
         notes["continue"] = ""
     if context.fresh:
         background["overview"] = d.state.plan.overview
+        background["documents"] = bullets(d.state.plan.documents)
         carried = d.ledger.standing + job.carry + record.carryover
         background["carryover"] = bullets(tuple(dict.fromkeys(carried)))
         background["style"] = bullets(job.prepared.subjects)
@@ -110,7 +112,7 @@ def sections(d: Deciding, lane: Lane, job: Job, worker: Worker) -> Notes:
         name, body = _what_may_run(d, free_shell=worker.capabilities.free_shell)
         notes[name] = body
     if new_task:
-        background |= _history(d, record) | {"baseline": d.ledger.baseline}
+        background |= _history(d, record) | {"baseline": d.ledger.baseline, "place": job.task.place}
     if new_task and record.repair:
         notes[f"repair-{record.repair.origin}"] = ""
     if new_task and not notes.keys() & _FEEDBACK:

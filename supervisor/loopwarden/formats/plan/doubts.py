@@ -27,6 +27,7 @@ _ALL_DONE = re.compile(
 )
 _TITLE_DONE = re.compile(rf"(?:[-–—] |[(\[✅] ?|implementation )(?:{FINISHED})\W*$", re.I)
 _STRUCK = re.compile(r"\] (?:~~|✅)|✅[ *]*+(?:done|complete|$)", re.M)
+_OTHER_PLANS = re.compile(r"^(?:depends_on|dependencies):(?: *\[ *[^\]\s]| *\n *- )", re.M)
 _TASKS = re.compile(r"\W*tasks\b", re.I)
 _STILL_TO_DO = re.compile(r"\W*(?:next steps|remaining|follow.?up)\b", re.I)
 _PUT_OFF = re.compile(
@@ -76,10 +77,12 @@ def doubts(seen: Evidence, units: Units) -> Iterator[str]:
     if hedged := _first_hedged(seen, tasks):
         task, row = hedged
         said = f"{quoted(task.label.title, task.row)} will run, though line {row + 1} seems to put it off."
-        yield f"{said} If it should wait, tag it `(optional)`."
+        yield f"{said} If it should wait, tag it `(optional)` at the end of its first line."
     if task := next((each for each in units.working_parents if each.state == "open"), None):
         parent = quoted(task.label.title, task.row)
         yield f"{parent} is a task beside its subtasks. If it only sums them up, indent them under it."
+    if tasks and (row := _needs_other_plans(seen)) is not None:
+        yield f"Line {row + 1} says that this plan depends on others. Run those first, since nothing waits for them."
     rows = (seen.table[task.row].status for task in tasks if task.row in seen.table)
     if unknown := next((each for each in rows if each and not each.is_known), None):
         yield f'The status at line {unknown.row + 1} is unknown, and is read as open. Write "Done" if it is.'
@@ -92,6 +95,13 @@ def doubts(seen: Evidence, units: Units) -> Iterator[str]:
         )
         if place := next(filter(None, missed), None):
             yield f"{place} is in no task, and never runs. If it is work, give it a box."
+
+
+def _needs_other_plans(seen: Evidence) -> int | None:
+    """The row in the front matter of a GSD plan or a Backlog.md task."""
+    front = "\n".join(seen.lines[: seen.found.outline.front_end])
+    found = _OTHER_PLANS.search(front)
+    return front.count("\n", 0, found.start()) if found else None
 
 
 def _first_with(pattern: re.Pattern[str], seen: Evidence, tasks: list[RawTask]) -> RawTask | None:
@@ -173,7 +183,8 @@ def _report_of_finish(seen: Evidence, units: Units, tasks: list[RawTask]) -> int
             status = status_in(outline, range(section.row, section.own_end))
             if status and status.state == "done" and not status.in_review:
                 return status.row
-        if has_open or is_apart:
+        # Among criteria, "All tasks completed" is a wish.
+        if (has_open or is_apart) and seen.found.roles[section] != "criteria" and not seen.forms["elements"]:
             for row in range(max(section.row, 0), section.own_end):
                 if not taken[row] and outline.kinds[row] == PROSE and _REPORT.match(seen.lines[row][:200]):
                     return row

@@ -35,7 +35,8 @@ def task_elements(found: Survey) -> list[Span]:
     while tags and found.outline.kinds[tags[0][0]] != PROSE:
         del tags[0]
     source.limit_tasks(len(tags))
-    spans, waits = [], False
+    spans: list[Span] = []
+    gate = None
     for (row, tag), limit in zip(tags, [*(row for row, _ in tags[1:]), len(lines)], strict=False):
         end = next((at + 1 for at in range(row, limit) if closer in lines[at]), limit)
         text, attributes = "\n".join(lines[row:end]), tag["attributes"] or ""
@@ -43,10 +44,8 @@ def task_elements(found: Survey) -> list[Span]:
         label = read_label((name[1] or name[2]).partition("</")[0] if name else "Untitled", heading=True)
         state = (status and state_named(status["value"])) or label.state
         is_gate = "checkpoint" in attributes
-        if waits and state == "open" and not is_gate:
-            state, waits = "blocked", False
-        # What follows a person's decision or action needs it. What follows their look at the result does not.
-        waits = waits or (is_gate and "verify" not in attributes and state != "done")
+        if gate and gate.label.state != "done" and state == "open" and not is_gate:
+            state = "blocked"
         present = status[0] if status else ""
         forms = ("", present) if status and state == "done" else (present, _DONE)
         mark = Mark(
@@ -54,7 +53,14 @@ def task_elements(found: Survey) -> list[Span]:
         )
         label = label._replace(state=state, person=label.person or is_gate)
         fields = tuple(f"Files: {files}" for files in _FILES.findall(text)[:1])
-        spans.append(Span(label, root, row, end, status=Status(row, state, mark, False), fields=fields))
+        spans.append(
+            Span(label, root, row, end, status=Status(row, state, mark, False), fields=fields, gate=gate)
+        )
+        # What follows a person's decision or action needs it. What follows their look at the result does not.
+        if is_gate and "verify" not in attributes:
+            gate = gate if gate and gate.label.state != "done" else spans[-1]
+        elif not is_gate and (state == "blocked" or (gate and gate.label.state == "done")):
+            gate = None
     return spans
 
 

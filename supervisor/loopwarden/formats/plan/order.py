@@ -38,6 +38,8 @@ def link(raws: RawTasks, source: Source) -> tuple[Task, ...]:
             files=raw.files,
             checks=raw.checks,
             marks=raw.marks,
+            place=raw.place,
+            obstacle=raw.obstacle,
         )
         for raw, name, need, earlier in zip(tasks, ids, needs, after, strict=True)
     )

@@ -35,6 +35,8 @@ class RawTask:
     files: tuple[str, ...] = ()
     checks: tuple[str, ...] = ()
     needs: tuple[Need, ...] = ()
+    place: str = ""
+    obstacle: str = ""
 
 
 @dataclass(slots=True)

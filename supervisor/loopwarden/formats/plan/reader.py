@@ -17,7 +17,7 @@ from loopwarden.formats.plan.doubts import close_if_finished, doubts
 from loopwarden.formats.plan.foreign import convert_it, name_of_format
 from loopwarden.formats.plan.order import link
 from loopwarden.formats.plan.outline import HIDDEN, read_outline
-from loopwarden.formats.plan.overview import CUT, MAX_OVERVIEW, overview
+from loopwarden.formats.plan.overview import CUT, MAX_OVERVIEW, note_places, overview
 from loopwarden.formats.plan.prd import is_json, read_prd
 from loopwarden.formats.plan.refusals import refuse_design_document
 from loopwarden.formats.plan.source import Source
@@ -61,6 +61,7 @@ def parse_plan(data: bytes, file: str, *, allow_empty: bool = False, kept: str =
     refuse_design_document(found)
     units = Units(seen)
     notes = (*reading.notes, *close_if_finished(seen, units), *doubts(seen, units))
+    note_places(found, units.raws.tasks)
     about = overview(found, units.taken)
     # An item of a list is often only the name of work that is described elsewhere.
     if CUT in about and not reading.chosen and any(span.item for span in found.spans):

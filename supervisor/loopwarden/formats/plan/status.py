@@ -17,7 +17,7 @@ _WORDS: dict[PlanState, str] = {
     "done": rf"(?:(?:development|implementation|code) )?(?:{FINISHED})|(?:(?:in|ready.for|human|code).)?review$",
     "skipped": r"skip(?:ped)?|deferred|cancell?ed|not.planned|won.?t.(?:do|fix)|dropped|postponed|superseded|abandoned",
     "blocked": r"blocked|on.hold",
-    "open": r"to.?do|pending|open|not.started|in.progress|started|planned|draft|ready(?:.for.dev\w*)?|proposed"
+    "open": r"to.?do|pending|open|not.started|in.?progress|started|planned|draft|ready(?:.for.dev\w*)?|proposed"
     r"|approved|new",
 }
 _STATE = re.compile("|".join(rf"(?P<{state}>{words})\b" for state, words in _WORDS.items()), re.I)

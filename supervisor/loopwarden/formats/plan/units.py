@@ -53,7 +53,14 @@ class Units:
         """BMAD's developer sets a story to review. Only its reviewer sets it to done."""
         mark, encode = status.mark, self._source.encode
         if status.in_review:
-            self._tick_with_last((mark,), self.raws.tasks)
+            reopened = "in-progress" if mark.ticked.islower() else "InProgress"
+            mark = mark._replace(blank=encode(reopened))
+            if any(task.state == "open" for task in self.raws.tasks):
+                self._tick_with_last((mark,), self.raws.tasks)
+                return
+            # The rejection of any of them reopens the story.
+            for task in self.raws.tasks:
+                task.marks += (mark,) if task.state == "done" else ()
         elif status.state == "open":
             word = "review" if mark.ticked == encode("done") else "Ready for Review"
             self._tick_with_last((mark._replace(ticked=encode(word)),), self.raws.tasks)
@@ -143,6 +150,9 @@ class Units:
         raw = RawTask(label, span.row, state, is_ordered, (span.section.parent or span.section).row)
         self._finish(raw, rows, (span.row, status.row) if status else (span.row,), steps)
         read_fields(raw, span.fields)
+        if gate := span.gate:
+            raw.place = "\n".join(self._source.lines[gate.row : gate.end])
+            raw.obstacle = "" if gate.label.state == "done" else gate.label.title
         if is_row:
             raw.text = "\n".join([label.title, *span.fields])
             raw.digest = digest_of(raw.text)
@@ -307,7 +317,10 @@ class Units:
         item, label = entry.item, entry.label
         if entry.box.sign == "P":
             label = label._replace(group="*")
-        raw = RawTask(label, item.row, self._entry_state(entry), label.numbered, scope)
+        # Conductor numbers nothing, and works through its boxes that say "Task:" in order.
+        raw = RawTask(
+            label, item.row, self._entry_state(entry), label.numbered or label.kind == "task", scope
+        )
         raw.position = item.bullet[:-1]
         rows, boxes = self._steps([child for child in item.children if child.row < end], item.row, end)
         heads: tuple[int, ...] = (item.row,)

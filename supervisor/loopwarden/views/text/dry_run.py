@@ -26,7 +26,9 @@ def print_dry_run(startup: Startup) -> None:
     space = survey(run, settings.git, Git(run.project))
     refuse_blind_checks(space, settings, startup.plan)
     print_plan(startup.plan, shown(run.plan))
-    print_forecast(foresee(startup.plan, run, settings, has_lanes=space.has_lanes))
+    print_forecast(
+        foresee(startup.plan, run, settings, has_lanes=space.has_lanes, most=startup.options.max_tasks)
+    )
     lanes = counted(settings.git.lanes, "lane")
     caps = (
         f"{limits.attempts or 'unlimited'} attempts",

@@ -39,7 +39,7 @@ def _warnings(forecast: Forecast) -> list[str]:
 def _parallel(forecast: Forecast) -> list[str]:
     if forecast.waves is None:
         return ["The plan is too long to work out which tasks can run in parallel."]
-    if forecast.tasks < 2:
+    if forecast.tasks < 2 or not forecast.waves:
         return []
     widest = max(map(len, forecast.waves))
     if widest == 1:
@@ -47,7 +47,14 @@ def _parallel(forecast: Forecast) -> list[str]:
     advice = f" `loopwarden run --lanes {widest}` would use that." if forecast.lanes < widest else ""
     lines = [f"  wave {number}: {some(ids, 8)}" for number, ids in enumerate(forecast.waves, 1) if ids[1:]]
     shape = f"{counted(forecast.tasks, 'task')} in {counted(len(forecast.waves), 'wave')}"
-    return [f"Up to {widest} tasks can run in parallel ({shape}).{advice}", *_cut(lines)]
+    caveat = [
+        "  Tasks with no number or dependency count as independent. Number those that must go in order."
+    ]
+    return [
+        f"Up to {widest} tasks can run in parallel ({shape}).{advice}",
+        *_cut(lines),
+        *(caveat if forecast.unordered else []),
+    ]
 
 
 def _estimate(forecast: Forecast) -> list[str]:
