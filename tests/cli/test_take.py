@@ -23,8 +23,9 @@ def land(world, key, name):
     lane = world.scratch / "lane"
     world.git("worktree", "add", "--quiet", str(lane), BRANCH)
     (lane / name).write_text("theirs\n")
+    message = f"Add {name}\n\nLoopwarden-Task: {name.partition('.')[0]}"
     world.git("-C", str(lane), "add", "--force", name)
-    world.git("-C", str(lane), "commit", "--quiet", "--no-verify", "-m", f"Add {name}")
+    world.git("-C", str(lane), "commit", "--quiet", "--no-verify", "-m", message)
     world.git("worktree", "remove", str(lane))
     intent = f.LandingIntended(key, world.git("rev-parse", BRANCH), 1, ())
     return [f.TaskStarted(key, 1), f.TaskClaimed(key, Claim("Did it.")), intent, f.TaskLanded(key)]
@@ -308,3 +309,13 @@ def test_a_commit_that_was_only_reworded_is_no_obstacle_and_a_merge_is_called_un
     world.git("commit", "--quiet", "--amend", "-m", "Better words")
     own_commit(world, "later.txt")
     assert "No check has seen that work together with" in world.cli("take", code=0).stdout
+
+
+def test_the_remedy_for_a_rewrite_names_the_tasks_that_it_would_drop(world):
+    world.repository(PLAN)
+    start = world.git("rev-parse", "main")
+    night(world)
+    world.cli("take", code=0)
+    world.git("branch", "--force", BRANCH, "main")
+    world.git("reset", "--quiet", "--hard", start)
+    assert "with the work of 1, 2 that came before them" in refused(world)

@@ -101,3 +101,18 @@ def test_start_passes_its_cutoff_on_and_a_bad_one_is_refused(world):
     world.cli("start", "--until", "1h", "--max-tasks", "1", code=0)
     world.wait_for_log("The run has ended", 2)
     assert world.states() == {"1": "done", "2": "queued"}
+
+
+@pytest.mark.parametrize("is_new", [True, False])
+def test_a_new_plan_on_another_branch_is_built_there_once_the_last_night_is_taken(world, is_new):
+    world.use_stand_in()
+    world.repository("- [ ] Create a.txt\n")
+    world.git("switch", "--quiet", "-c", "first")
+    world.run()
+    world.cli("take", code=0)
+    world.git("switch", "--quiet", "-c", "second", "main")
+    world.write("plan.md", ("" if is_new else "- [ ] Create a.txt\n") + "- [ ] Create b.txt\n")
+    world.commit("Plan")
+    world.run()
+    assert world.changed() == ([] if is_new else ["a.txt"]) + ["b.txt", "plan.md"]
+    assert world.cli("take").returncode == (0 if is_new else 2)

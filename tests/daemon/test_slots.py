@@ -202,6 +202,7 @@ def test_setup_runs_again_when_a_file_that_it_names_changes(world):
         ("./scripts/setup.sh --quick", "scripts/setup.sh", "scripts/other.sh"),
         ("cd web && npm ci && sh seed.sh", "web/seed.sh", "seed.sh web/app.js"),
         ("cp -r assets/ public; sqlite3 dev.db <schema.sql", "assets/a/b.png schema.sql", "public/a src/a"),
+        ("cp ../shared/conf .", "../shared/conf", "shared/conf"),
         ("cp conf/*.ini .", "conf/a.ini", "conf/a.txt a.ini"),
         ("pip install -e '.[dev]' && make test", "", "src/a.py test/a.py"),
     ],
@@ -210,7 +211,9 @@ def test_which_files_a_setup_command_names(command, named, others):
     assert [name for name in f"{named} {others}".split() if names_any([command], [name])] == named.split()
 
 
-@pytest.mark.parametrize(("script", "tries"), [("cp index.js dist.js", 2), ("husky || true", 1)])
+@pytest.mark.parametrize(
+    ("script", "tries"), [("cp index.js dist.js", 2), ("husky || true", 1), ("not-in-publish || tsc", 1)]
+)
 def test_an_install_that_builds_the_project_is_repeated_and_one_that_only_installs_hooks_is_not(
     world, script, tries
 ):
@@ -261,3 +264,63 @@ def test_a_check_that_passes_by_rewriting_more_than_the_tasks_files_is_flagged(w
     world.run()
     assert world.log().count("[FLAG]") == world.log().count("passed once it had rewritten expected") == flags
     assert world.attempts() == [1] and "junit.xml" not in world.changed()
+
+
+@pytest.mark.parametrize(
+    ("setup", "reads"),
+    [
+        ("cp -r fixtures data", "data/conf"),
+        ("cp -n fixtures/conf data", "data"),
+        ("ln -s fixtures/conf data", "data"),
+    ],
+)
+def test_setup_is_not_repeated_over_its_own_result(world, setup, reads):
+    config = f'setup = ["{setup}"]\nchecks = ["grep -q good {reads}"]\n{BASH}'
+    world.repository(ONE, config, **{".gitignore": "data\n", "fixtures/conf": "good\n"})
+    attempts(world, "echo bad > fixtures/conf", "echo very good > fixtures/conf")
+    world.run()
+    assert world.attempts() == [2]
+
+
+def test_a_setup_that_fails_on_its_own_result_is_tried_in_a_clean_folder(world):
+    config = f'setup = ["mkdir logs"]\nchecks = ["true"]\n{BASH}'
+    world.repository(TWO, config, **{".gitignore": "logs\n"})
+    attempts(world, "echo six > requirements.txt", "touch b.txt")
+    world.run()
+    assert world.attempts() == [1, 1]
+
+
+def test_what_a_failed_check_rebuilt_does_not_fail_the_next_attempt(world):
+    makefile = "app: $(wildcard *.c)\n\tcat $^ > app\n"
+    files = {".gitignore": "app\n", "Makefile": makefile, "main.c": "sound\n"}
+    world.repository(ONE, f'checks = ["make && ! grep faulty app"]\n{BASH}', **files)
+    attempts(world, "echo faulty > extra.c", "mv extra.c a.txt")
+    world.run()
+    assert world.attempts() == [2]
+
+
+def test_a_copy_is_restored_with_its_folder_and_without_the_stamps_that_rest_on_it(world):
+    check = """
+        set -e
+        test ! -e data/new
+        [ -e migrated ] || { echo table >> data/dev.db; touch migrated data/new; }
+        grep table data/dev.db
+    """
+    files = {".gitignore": "data\nmigrated\n", "data/dev.db": "rows\n"}
+    start(world, TWO, check, '[git]\ncopy = ["data"]\n[limits]\ncheck_reruns = 0', **files)
+    world.run()
+    assert world.attempts() == [1, 1]
+
+
+def test_new_attributes_reach_every_file_of_the_slot(world):
+    world.repository(ONE, f'checks = ["test $(wc -c < notes) = 2"]\n{BASH}', notes="a\n")
+    attempts(world, "echo 'notes text eol=crlf' > .gitattributes", "echo 'notes text' > .gitattributes")
+    world.run()
+    assert world.attempts() == [2]
+
+
+def test_a_check_leaves_neither_the_slots_path_nor_a_report_that_only_shares_a_name(world):
+    check = "echo $PWD > paths; touch report.xml; [ ! -e a.txt ] || echo import report > index.py"
+    start(world, ONE, check, **{"index.py": "", "paths": ""})
+    world.run()
+    assert world.changed() == ["a.txt", "index.py"] and world.attempts() == [1]

@@ -192,7 +192,8 @@ class RunBranch:
         if not (merged := self._merge(tip, theirs, f"Merge {source} into {space.branch}")):
             self._settled = theirs
             clash = f"your new commits on {source} conflict with {space.branch}"
-            return [f"Warning: {clash}, so workers do not see them."]
+            anew = "If you already have its work, delete that branch, and it begins again from yours."
+            return [f"Warning: {clash}, so workers do not see them. {anew}"]
         if not self._move("follow", merged, tip):
             return []
         self._settled, self._followed = theirs, True
@@ -205,7 +206,7 @@ class RunBranch:
         if earlier and not git.contains(theirs, earlier) and git.contains(tip, earlier):
             self._settled = ""
             text = f"you rewrote {space.source}, and {space.branch} still has its earlier commits, up to {earlier[:7]}"
-            remedy = way_out(space.source, space.branch, earlier)
+            remedy = way_out(git, space.source, space.branch, earlier)
             self._alerts.append(Alerted(f"{text}. A merge would bring them back. {remedy}", grave=False))
 
     def _merge(self, tip: str, theirs: str, message: str) -> str:

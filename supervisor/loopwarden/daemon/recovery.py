@@ -30,6 +30,10 @@ def find_workspace(startup: Startup, ledger: Ledger, git: Git) -> Workspace:
     )
     kept_to = ledger.run.workspace if ledger.run and interrupted else ""
     space = survey(startup.run, startup.settings.git, git, kept_to)
+    titles = {ledger.tasks[key].title for key in ledger.order}
+    is_new_plan = sum(task.title in titles for task in startup.plan.tasks) * 2 < len(startup.plan.tasks)
+    if space.could_follow and is_new_plan and not interrupted and not space.checked_out_at():
+        space.start_over()
     refuse_blind_checks(space, startup.settings, startup.plan)
     if space.limitation:
         space.notes.append(space.limitation)

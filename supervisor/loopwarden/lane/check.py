@@ -5,7 +5,7 @@ import re
 import time
 from collections import Counter
 from dataclasses import replace
-from pathlib import PurePosixPath
+from pathlib import Path
 
 from anyio.to_thread import run_sync
 
@@ -13,14 +13,14 @@ from loopwarden.core.model.actions import Check, Checked
 from loopwarden.core.model.events import Refused
 from loopwarden.core.model.wording import some
 from loopwarden.formats.output import excerpt, gist
-from loopwarden.host.git.orphans import built_files, remove_built_since
+from loopwarden.host.git.hazards import holding_own_path
 from loopwarden.host.git.stacking import remade
 from loopwarden.host.process.run import Outcome
 from loopwarden.host.store.places import write_private
-from loopwarden.lane import copies, native, slot
+from loopwarden.lane import copies, native, outputs, slot
 from loopwarden.lane.files import LaneFiles
 from loopwarden.lane.manifests import changed_manifests
-from loopwarden.lane.setup import SetupFailed, mark_of, rebuild, run_setup
+from loopwarden.lane.setup import SetupFailed, rebuild, run_setup
 
 _WORD = re.compile(r"\w[\w-]*")
 
@@ -31,8 +31,11 @@ async def check(files: LaneFiles, order: Check) -> Checked:
     await run_sync(slot.move_to, files, order.commit)
     built, set_up = None, False
     try:
-        set_up = await _set_up(files, order)
-        built = await run_sync(built_files, files.tree) if files.space.has_lanes else None
+        before = await run_sync(_as_set_up, files) if files.space.has_lanes else None
+        try:
+            set_up = await _set_up(files, order)
+        finally:
+            built = None if before is None else await run_sync(outputs.note_set_up, files.tree, before)
         checked = await _run_all(files, order, built)
     except SetupFailed as error:
         # It worked when the task began, so the task's changes broke it.
@@ -40,14 +43,19 @@ async def check(files: LaneFiles, order: Check) -> Checked:
     checked = await run_sync(_tidy, files, order, checked)
     if checked.failed and built is not None:
         # Or the next attempt could pass on it.
-        await run_sync(remove_built_since, files.tree, built)
+        await run_sync(outputs.remove_written_since, files.tree, built)
     return replace(checked, seconds=time.monotonic() - began, set_up=set_up)
+
+
+def _as_set_up(files: LaneFiles) -> outputs.Times:
+    # What a check built, such as a stamp of make's, may rest on what it did to a copy.
+    if copies.restore(files.tree):
+        outputs.remove_written_since(files.tree, {})
+    return outputs.times(files.tree)
 
 
 async def _set_up(files: LaneFiles, order: Check) -> bool:
     """Returns whether all of `setup` ran, and not only its builds."""
-    if files.space.has_lanes and mark_of(files).exists():
-        await run_sync(copies.restore, files, mark_of(files))
     installed = bool(await run_setup(files))
     ran = installed or await rebuild(files, native.commands_due(files))
     native.note_built(files)
@@ -58,7 +66,7 @@ async def _set_up(files: LaneFiles, order: Check) -> bool:
     return installed
 
 
-async def _run_all(files: LaneFiles, order: Check, built: set[str] | None) -> Checked:
+async def _run_all(files: LaneFiles, order: Check, built: outputs.Times | None) -> Checked:
     """`built` is what a slot holds of earlier builds. In place it is None, since nothing is removed there."""
     remaining, failures = order.commands, Counter[str]()
     refused: tuple[Refused, ...] = ()
@@ -75,26 +83,21 @@ async def _run_all(files: LaneFiles, order: Check, built: set[str] | None) -> Ch
         failures[command] += 1
         if failures[command] > order.reruns or files.cancel.is_set():
             return replace(_failure(files, order, command, outcome), times=times)
-        if built is None:
-            continue
-        had_traces = await run_sync(_undo_traces, files, order, built)
-        if await run_sync(copies.restore, files, mark_of(files)):
-            await _set_up(files, order)
-            had_traces = True
-        if had_traces:
+        if built is not None and await run_sync(_undo_traces, files, order, built):
             # What the earlier checks built has gone too.
             remaining = order.commands
     return Checked(refused=refused, flaky=tuple(failures), times=times)
 
 
-def _undo_traces(files: LaneFiles, order: Check, built: set[str]) -> bool:
+def _undo_traces(files: LaneFiles, order: Check, built: outputs.Times) -> bool:
     """A rerun must not pass on what the failed run left. Returns whether there was anything."""
     tree = files.tree
     # Changes that are kept make a new tree, which is checked in its turn.
     altered = [] if order.keep_changes else tree.undo_tracked_changes()[0]
     if litter := tree.untracked():
         tree.drop_litter()
-    return remove_built_since(tree, built) or bool(altered or litter)
+    restored = copies.restore(tree)
+    return outputs.remove_written_since(tree, built) or bool(altered or litter or restored)
 
 
 def _failure(files: LaneFiles, order: Check, command: str, outcome: Outcome) -> Checked:
@@ -115,7 +118,7 @@ def _tidy(files: LaneFiles, order: Check, checked: Checked) -> Checked:
     tree.drop_litter()
     if not keeps:
         altered, kept = tree.undo_tracked_changes()
-    elif altered := tree.altered():
+    elif altered := _alterations(files, order):
         amended = remade(files.space, order.commit, tree.capture(order.base, stage=True)[0], order.base)
     # A formatter mends the task's own files. A test that rewrites what it expects does not.
     own = tree.git.changes(order.base, order.commit) if amended and checked.flaky else altered
@@ -133,6 +136,14 @@ def _tidy(files: LaneFiles, order: Check, checked: Checked) -> Checked:
     )
 
 
+def _alterations(files: LaneFiles, order: Check) -> list[str]:
+    """Those that may land, which a file that now holds the slot's own path may not."""
+    tree, altered = files.tree, files.tree.altered()
+    unfit = holding_own_path(tree, altered)
+    tree.restore(order.commit, unfit)
+    return [name for name in altered if name not in unfit]
+
+
 def _needed_new_files(files: LaneFiles) -> list[str]:
     """Those that the checks made and that their own edits lead to, or that may replace a file that they deleted."""
     tree = files.tree
@@ -141,10 +152,17 @@ def _needed_new_files(files: LaneFiles) -> list[str]:
     if not all(os.path.lexists(tree.top / name) for name in edited):
         return new
     diff = tree.git("diff-files", "-p", "-U0", "--no-ext-diff").split("\n")
-    added, removed = (
-        {word for line in diff if line[:1] == sign for word in _WORD.findall(line)} for sign in "+-"
+    added, removed = ("\n".join(line for line in diff if line.startswith(sign)) for sign in "+-")
+    words, suffixes = (
+        {*_WORD.findall(added)} - {*_WORD.findall(removed)},
+        {Path(name).suffix for name in edited},
     )
-    return [name for name in new if PurePosixPath(name).name.partition(".")[0] in added - removed]
+
+    def is_named(file: Path) -> bool:
+        """An import leaves out the suffix."""
+        return file.name.partition(".")[0] in words and (file.suffix in suffixes or file.name in added)
+
+    return [name for name in new if is_named(Path(name))]
 
 
 def _incomplete(order: Check, needed: tuple[str, ...]) -> Checked:

@@ -1,5 +1,6 @@
 """Runs the user's `setup` in a lane or a check slot, whenever what it installed is out of date."""
 
+import contextlib
 import hashlib
 import os
 from collections.abc import Sequence
@@ -44,19 +45,40 @@ def _stamp(files: LaneFiles) -> str:
 
 async def run_setup(files: LaneFiles) -> list[str] | None:
     """Run `setup` and say so, unless its mark is current. `git clean -fdx` takes the mark with what it installed."""
-    commands, copied, tree = files.settings.setup, files.settings.git.copied, files.tree
-    mark = mark_of(files)
-    if not (commands or copied) or await run_sync(_is_current, files, content_of(mark) or b""):
+    commands, mark, tree = files.settings.setup, mark_of(files), files.tree
+    if not (commands or files.settings.git.copied):
         return None
-    await run_sync(tree.copy_files)
-    await _run(files, commands)
-    if files.space.has_lanes:
-        await run_sync(copies.note_set_up, files)
-    files.checkpoints.prepare_folder()
-    mark.unlink(missing_ok=True)
-    mark.write_text(f"{_stamp(files)} {tree.git.commit_of('HEAD')}")
+    stamp, _, commit = (content_of(mark) or b"").decode(errors="replace").partition(" ")
+    changed = await run_sync(_changed_since, files, commit)
+    manifests = manifests_among(changed or ())
+    others = {*(changed or ())}.difference(manifests)
+    has_new_input = names_any(commands, [os.path.relpath(tree.top / name, tree.folder) for name in others])
+    if changed is not None and not (manifests or has_new_input) and stamp == await run_sync(_stamp, files):
+        return None
+    try:
+        # Over its own earlier result, a command such as `cp -r` or `cp -n` would leave that in place.
+        await _run_whole(files, afresh=has_new_input)
+    except SetupFailed as failure:
+        # And one such as `mkdir` or `ln -s` would fail.
+        has_ended = failure.outcome.code is not None and not files.cancel.is_set()
+        if has_new_input or not (has_ended and files.space.has_lanes):
+            raise
+        await _run_whole(files, afresh=True)
     listed = ", ".join(f"`{command}`" for command in commands)
     return [f"Set up the lane: {listed}."] if commands else []
+
+
+async def _run_whole(files: LaneFiles, *, afresh: bool) -> None:
+    tree, mark = files.tree, mark_of(files)
+    mark.unlink(missing_ok=True)
+    if afresh:
+        await run_sync(tree.drop_ignored)
+    await run_sync(tree.copy_files)
+    await _run(files, files.settings.setup)
+    if files.space.has_lanes:
+        await run_sync(copies.note_set_up, tree)
+    files.checkpoints.prepare_folder()
+    mark.write_text(f"{_stamp(files)} {tree.git.commit_of('HEAD')}")
 
 
 async def rebuild(files: LaneFiles, compiling: Sequence[str]) -> list[str]:
@@ -80,21 +102,14 @@ async def _run(files: LaneFiles, commands: Sequence[str]) -> None:
             raise SetupFailed(files, command, outcome)
 
 
-def _is_current(files: LaneFiles, mark: bytes) -> bool:
-    """The stamp covers the manifests at the top, even if they are not committed. Git knows of the others."""
-    stamp, _, commit = mark.decode(errors="replace").partition(" ")
-    if stamp != _stamp(files):
-        return False
+def _changed_since(files: LaneFiles, commit: str) -> list[str] | None:
+    """None if that is not known. The stamp covers the manifests at the top, even if they are not committed."""
     if not files.space.has_lanes:
-        return True
-    if not commit.isalnum():
-        return False
-    try:
-        changed = list(files.tree.git.changes(commit, "HEAD"))
-    except GitError:
-        # Git no longer has that commit.
-        return False
-    return not manifests_among(changed) and not names_any(files.settings.setup, files.local(changed))
+        return []
+    # Git may no longer have that commit.
+    with contextlib.suppress(GitError):
+        return list(files.tree.git.changes(commit, "HEAD")) if commit.isalnum() else None
+    return None
 
 
 def missing_copies(files: LaneFiles) -> list[str]:

@@ -142,6 +142,8 @@ if [ -n "$LOOPWARDEN_ONLY_STASH" ]; then
     with_own_stash "$@"
     exit
 fi
+# The guard knows the real repository alone.
+[ "$verb:$GIT_REFLOG_ACTION" != "push:$worker" ] || set -- -c "include.path=$files/guard-no-push" "$@"
 # Nothing here needs to be told from a person's work, and `git checkout -` reads the reflog's usual words.
 unset GIT_REFLOG_ACTION
 [ -e "$private/current" ] || catch_up || exit 128

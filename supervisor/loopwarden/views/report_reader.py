@@ -117,7 +117,7 @@ def withdrawn_commits(git: Git, run: StoredRun) -> str:
         return ""
     names = some([f"{commit.hash[:7]} {commit.subject[:60]}" for commit in commits])
     text = f"you rewrote {source}, and a merge of {run.branch} would bring back its earlier commits ({names})"
-    return f"{text}. {way_out(source, run.branch, commits[-1].hash)}"
+    return f"{text}. {way_out(git, source, run.branch, commits[-1].hash)}"
 
 
 def _before_merging(folder: RunFolder, run: StoredRun, work: LandedWork) -> list[str]:

@@ -133,6 +133,9 @@ class Checkout(ABC):
     def copy_files(self) -> None:  # noqa: B027 - in place, they are there already
         """Bring in what git.copy names."""
 
+    def drop_ignored(self) -> None:  # noqa: B027 - in place, they are the user's
+        """Leave only what a fresh clone has, and the checkpoints."""
+
     @property
     def git_dir(self) -> Path:
         return self._index.parent

@@ -21,7 +21,7 @@ _NO_STASH = """\
 [stash]
 showStat = loopwarden: this stash belongs to the owner. For one of your own, run plain git in your working folder
 """
-NO_PUSH = """\
+_NO_PUSH = """\
 [push]
 recurseSubmodules = loopwarden: no check has seen this work, so you may not push it. Leave it in the files
 """
@@ -95,7 +95,8 @@ def install(space: Workspace, folder: Path) -> None:
     everywhere = (_pattern(space.common), f"{_pattern(space.common)}/worktrees/*")
     checkouts = {_pattern(space.common), _pattern(space.git_dir)} if space.has_lanes else set()
     files = {
-        "guard-hooked": _HOOKED.format(hooks=_quoted(folder / "hooks")) + NO_PUSH,
+        "guard-hooked": _HOOKED.format(hooks=_quoted(folder / "hooks")) + _NO_PUSH,
+        "guard-no-push": _NO_PUSH,
         "guard-no-writes": _NO_WRITES,
         "guard-no-stash": _NO_STASH,
         "guard-refs": _included(everywhere, folder / "guard-hooked")

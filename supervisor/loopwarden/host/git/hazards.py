@@ -35,7 +35,7 @@ def hazards(tree: Checkout, base: str, changes: Mapping[str, str], task: str) ->
     found = [
         *map(Fault, _links(tree.top, present)),
         *(_replaced(tree, added) if tree.space.has_lanes else ()),
-        *(map(Fault, _lane_paths(tree.top, present)) if tree.space.has_lanes else ()),
+        *map(Fault, _lane_paths(tree, present)),
         *map(Fault, twins(tree.git, added)),
         *map(Fault, _markers(tree, base, present, task)),
         *map(Fault, _unpublished(tree, present)),
@@ -61,13 +61,22 @@ def _links(top: Path, paths: list[str]) -> Iterator[str]:
         yield f"{path} is a link to {target}, which is {fault}.\nRemove it, or link within the repository."
 
 
-def _lane_paths(top: Path, paths: list[str]) -> Iterator[str]:
-    """A check would find the lane's files there, and pass."""
-    spellings = {os.fsencode(top), os.fsencode(os.path.realpath(top))}
-    for path in paths:
-        text = b"" if os.path.islink(top / path) else content_of(top / path) or b""
+def holding_own_path(tree: Checkout, paths: list[str]) -> list[str]:
+    """The text files that name the lane's folder. A check would find the lane's files there, and pass."""
+    spellings, found = {os.fsencode(tree.top), os.fsencode(os.path.realpath(tree.top))}, []
+    for path in paths if tree.space.has_lanes else ():
+        text = b"" if os.path.islink(tree.top / path) else content_of(tree.top / path) or b""
         if any(spelling in text for spelling in spellings) and b"\0" not in text:
-            yield f"{path} holds the path of your working folder, which no other checkout has.\nUse a relative path."
+            found.append(path)
+    return found
+
+
+def _lane_paths(tree: Checkout, paths: list[str]) -> Iterator[str]:
+    for path in holding_own_path(tree, paths):
+        yield (
+            f"{path} holds the path of your working folder, which no other checkout has.\n"
+            "Use a relative path. If a tool wrote it, remove the file or put it back as it was."
+        )
 
 
 def _replaced(tree: Checkout, added: list[str]) -> Iterator[Fault]:

@@ -56,7 +56,7 @@ class PrivateGit:
         private_folder(self.folder)
         sha256 = space.object_format == "sha256"
         extensions = "[extensions]\nobjectformat = sha256\n" if sha256 else ""
-        config = _CONFIG.format(version=int(sha256), extensions=extensions) + guard.NO_PUSH
+        config = _CONFIG.format(version=int(sha256), extensions=extensions)
         excluded = tree.exclusions.for_worker()
         excluded += [f"/{name}" for name in self._absent_names()]
         values = {"git": shutil.which("git"), "real": tree.git_dir, "top": tree.top, "files": self._files}

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from loopwarden.core.model.wording import some
 from loopwarden.host.git.command import Git
 from loopwarden.host.git.merges import lacking
 
@@ -53,8 +54,12 @@ def withdrawn(git: Git, source: str, tip: str) -> list[Commit]:
     return found if not is_related or lacking(git, [ref], {each.hash for each in found}) else []
 
 
-def way_out(source: str, branch: str, last: str) -> str:
+def way_out(git: Git, source: str, branch: str, last: str) -> str:
     """For a run branch that still has withdrawn commits, up to `last`."""
     # The run's own ticks leave the plan modified.
     rebase = shlex.join(["git", "rebase", "--autostash", "--onto", source, last[:12], branch])
-    return f"`{rebase}` takes them out, and `git switch {shlex.quote(source)}` then returns to your branch"
+    tasks = [commit.task for commit in commits_in(git, last, [f"refs/heads/{source}"]) if commit.task]
+    also = f", with the work of {some(tasks)} that came before them" if tasks else ""
+    return (
+        f"`{rebase}` takes them out{also}, and `git switch {shlex.quote(source)}` then returns to your branch"
+    )

@@ -34,6 +34,9 @@ class Workspace:
     """The user's branch, whose new commits the run branch takes in."""
     detached_at: str = ""
     """The commit that stands in for that branch, if the user is on none."""
+    could_follow: str = ""
+    """The other branch that the user is on, if `source` has taken all the run branch's work."""
+    starts_over: bool = False
     unborn: bool = False
     hooks: Path | None = None
     signs: bool = False
@@ -138,6 +141,14 @@ class Workspace:
     def _is_lane(self, folder: Path) -> bool:
         return folder.parent in self.run.lane_homes
 
+    def start_over(self) -> None:
+        """Have `establish` begin the run branch again, from the branch that it could follow."""
+        self.notes.remove(_following(self))
+        self.notes.append(
+            f"{self.source} has all the work of {self.branch}, which begins again from {self.could_follow}."
+        )
+        self.source, self.starts_over = self.could_follow, True
+
     def establish(self) -> None:
         """The first change that a run makes. All that could be refused has been by now."""
         if self.kind == "plain" and not (self.common / "HEAD").exists():
@@ -148,6 +159,8 @@ class Workspace:
             lock.unlink(missing_ok=True)
         if self.has_lanes:
             (self.common / f"{self.ref}.lock").unlink(missing_ok=True)
+            if self.starts_over:
+                self.git("update-ref", "-d", self.ref)
             claim(self.common, self.branch, self.run.plan, self.source)
             if not self.git.commit_of(self.ref):
                 self.git("update-ref", "--create-reflog", "-m", "loopwarden: start", self.ref, "HEAD", "")
@@ -219,5 +232,11 @@ def _choose_branch(space: Workspace, pattern: str) -> None:
     # Looking at another branch, or at ours, is no request to merge it into the night's work.
     elsewhere = earlier not in ("", space.source)
     if elsewhere and (unmerged or space.source == space.branch) and git.commit_of(earlier):
+        if space.source not in ("", space.branch) and has_work_of(git, earlier, git.commit_of(space.ref)):
+            space.could_follow = space.source
         space.source = earlier
-        space.notes.append(f"{space.branch} began from {earlier}, and goes on following that branch.")
+        space.notes.append(_following(space))
+
+
+def _following(space: Workspace) -> str:
+    return f"{space.branch} began from {space.source}, and goes on following that branch."

@@ -125,11 +125,16 @@ class Worktree(Checkout):
         return before_worker(self.git, self.space.ref) or tip or base
 
     def present(self, commit: str) -> None:
+        changed = self.git.changes(commit)
         # Python trusts its bytecode if the source has the same size, and the same time to the second.
-        for source in (self.top / path for path in self.git.changes(commit) if path.endswith(".py")):
+        for source in (self.top / path for path in changed if path.endswith(".py")):
             for stale in source.parent.glob(f"__pycache__/{glob.escape(source.stem)}.*.pyc"):
                 stale.unlink()
         self.reset(commit)
+        # Git applies new attributes, such as line ends, only to the files that it writes.
+        if any(Path(path).name == ".gitattributes" for path in changed):
+            self.git("read-tree", "--empty")
+            self._insist("reset", "--quiet", "--hard")
 
     def follow(self, own: str, commit: str, *, touched: bool) -> str:
         ref = ""
@@ -167,6 +172,9 @@ class Worktree(Checkout):
 
     def drop_litter(self) -> None:
         self._insist("clean", "--quiet", "-ffd")
+
+    def drop_ignored(self) -> None:
+        self._insist("clean", "--quiet", "-ffdx", "--exclude=.checkpoints/")
 
     def _insist(self, *arguments: str) -> None:
         if not self.git.succeeds(*arguments):
