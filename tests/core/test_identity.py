@@ -13,7 +13,7 @@ def tasks(text):
     return parse_plan(text.encode(), "plan.md").tasks
 
 
-def remembered(text, landed=(), gone_at=0.0):
+def remembered(text, landed=(), gone_at=0.0, has_context=True):
     listed = tasks(text)
     return [
         TaskRecord(
@@ -22,6 +22,7 @@ def remembered(text, landed=(), gone_at=0.0):
             task.title,
             title_hash(task.title),
             task.digest,
+            task.context if has_context else "",
             "done" if n in landed else "queued",
             landed=n in landed,
             gone_at=gone_at,
@@ -68,8 +69,8 @@ def test_a_stale_buffer_of_two_tasks_with_one_reworded_keeps_the_other_landed():
     assert assign(tasks("- [ ] Add login\n- [ ] Add logout\n"), records, 0)[0] == records[0].key
 
 
-def test_a_landed_task_without_a_box_stays_landed_whether_or_not_it_is_stamped():
-    records = remembered("### Task 1: Add login\nWith a form.\n", landed={0})
+def test_a_task_that_the_first_release_landed_without_a_box_stays_landed_whether_or_not_it_is_stamped():
+    records = remembered("### Task 1: Add login\nWith a form.\n", landed={0}, has_context=False)
     for text in ("### Task 1: Add login [DONE]\nWith a form.\n", "### Task 1: Add login\nReworded.\n"):
         assert assign(tasks(text), records, 0) == [records[0].key]
 
@@ -90,3 +91,31 @@ def test_a_new_plan_without_boxes_inherits_no_tick_by_its_titles(parts):
     old = steps(("Build it", "A login."), ("Add tests", "Of login."), ("Update the docs", "As needed."))
     records = remembered(old, landed={0, 1, 2})
     assert {record.key for record in records}.isdisjoint(assign(tasks(steps(*parts)), records, 0))
+
+
+LOGIN = "# Login\n\n## Phase 1\n- [ ] Add tests\n- [ ] Update the docs\n"
+
+
+@pytest.mark.parametrize("form", ["- [ ] ", "### Task: ", "1. "])
+@pytest.mark.parametrize(("old", "new"), [("Login", "Search"), ("Phase 1", "Phase 2")])
+def test_the_same_tasks_under_another_title_or_heading_are_new_work(form, old, new):
+    plan = LOGIN.replace("- [ ] ", form).replace("Phase 1", "Steps of Phase 1")
+    records = remembered(plan, landed={0, 1})
+    assert assign(tasks(plan), records, 0) == [record.key for record in records]
+    assert {record.key for record in records}.isdisjoint(assign(tasks(plan.replace(old, new)), records, 0))
+
+
+def test_the_plan_as_it_was_at_the_landing_is_recognised_after_later_edits():
+    records = [
+        record._replace(landed_as=(record.digest, record.context), digest="mended", context="moved")
+        for record in remembered(LOGIN, landed={0, 1})
+    ]
+    assert assign(tasks(LOGIN), records, 0) == [record.key for record in records]
+
+
+def test_a_task_that_has_not_landed_survives_an_edit_or_a_move_but_not_both():
+    records = remembered(LOGIN)
+    edited, key = f"{LOGIN}  - On search\n", records[1].key
+    assert key in assign(tasks(edited), records, 0)
+    assert key in assign(tasks(LOGIN.replace("Login", "Search")), records, 0)
+    assert key not in assign(tasks(edited.replace("Login", "Search")), records, 0)

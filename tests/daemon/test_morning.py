@@ -116,3 +116,15 @@ def test_a_new_plan_on_another_branch_is_built_there_once_the_last_night_is_take
     world.run()
     assert world.changed() == ([] if is_new else ["a.txt"]) + ["b.txt", "plan.md"]
     assert world.cli("take").returncode == (0 if is_new else 2)
+
+
+def test_a_rejected_task_whose_tick_comes_and_goes_with_a_stash_is_warned_of_and_not_run(world):
+    world.use_stand_in()
+    world.repository("- [ ] Task 1: Create a.txt\n")
+    for command in (["run"], ["take"], ["reject", "1"], ["run"], ["run"]):
+        world.cli(*command, code=0)
+    world.git("stash", "--quiet")
+    assert "1 is ticked again, though you rejected it" in world.run().stdout
+    world.git("stash", "pop", "--quiet")
+    world.run()
+    assert world.landed() == ["1", "revert-1"] and world.states()["1"] == "skipped"

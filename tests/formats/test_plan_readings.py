@@ -716,3 +716,15 @@ def test_a_plan_whose_overview_is_cut_is_named_to_the_worker(tmp_path, monkeypat
     for lines, documents in ((5, ()), (600, ("plan.md",))):
         (tmp_path / "plan.md").write_text(doc(f"# P|## Notes|{'~|' * lines}## Tasks|- [ ] Warp"))
         assert load_plan(tmp_path / "plan.md").documents == documents
+
+
+def test_every_checkpoint_in_a_row_holds_the_next_task_and_no_later_one():
+    text = doc(
+        '<task type="checkpoint:decision"><decision>Which wool</decision></task>'
+        '|<task type="checkpoint:human-action">|<action>Buy it</action>|</task>'
+        "|<task><name>Warp</name></task>|<task><name>Weft</name></task>"
+    )
+    warp, weft = read(text).tasks
+    assert (warp.state, warp.obstacles, weft.state) == ("blocked", ("Which wool", "Buy it"), "open")
+    assert "Which wool" in warp.follows and "Buy it" in warp.follows and not weft.follows
+    assert seen(marked(text.encode(), warp.marks).decode()) == "Warp (done), Weft"

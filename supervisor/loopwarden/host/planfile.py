@@ -16,7 +16,10 @@ from loopwarden.host.store.places import RunFolder, project_root, shown
 from loopwarden.host.store.reader import read_run
 
 # What Kiro, spec-kit, OpenSpec and Conductor write beside their tasks.
-_COMPANIONS = ("proposal.md", "spec.md", "requirements.md", "design.md", "plan.md", "data-model.md")
+_COMPANIONS = (
+    *("proposal.md", "spec.md", "requirements.md", "bugfix.md", "design.md", "plan.md"),
+    *("research.md", "data-model.md", "contracts", "quickstart.md"),
+)
 
 
 def read_bytes(path: Path) -> bytes:
@@ -43,7 +46,7 @@ def _documents(plan: Plan, path: Path) -> tuple[str, ...]:
     has_own_folder = path.parent != project and path.name in ("tasks.md", "plan.md")
     beside = [path.with_name(name) for name in _COMPANIONS if has_own_folder and name != path.name]
     whole = [path] if CUT in plan.overview else []
-    found = (each for each in whole + beside if each.is_relative_to(project) and each.is_file())
+    found = (each for each in whole + beside if each.is_relative_to(project) and each.exists())
     return tuple(each.relative_to(project).as_posix() for each in found)
 
 

@@ -55,6 +55,7 @@ class TaskListed(Frozen):
     title: str
     title_hash: str
     digest: str
+    context: str = ""
 
 
 class TaskDelisted(Frozen):

@@ -238,8 +238,9 @@ def after_jump(ledger: Ledger, seconds: float) -> Ledger:
 
 def _to_task(task: TaskRecord, fact: f.TaskFact, at: float) -> TaskRecord:
     match fact:
-        case f.TaskListed(_, id_, title, title_hash, digest):
-            return task._replace(id=id_, title=title, title_hash=title_hash, digest=digest, gone_at=0.0)
+        case f.TaskListed(_, id_, title, title_hash, digest, context):
+            task = task._replace(id=id_, title=title, title_hash=title_hash)
+            return task._replace(digest=digest, context=context, gone_at=0.0)
         case f.TaskDelisted():
             return task._replace(gone_at=at)
         case f.TaskMoved(_, state, why, cause) if state in ACTIVE:
@@ -266,7 +267,7 @@ def _to_task(task: TaskRecord, fact: f.TaskFact, at: float) -> TaskRecord:
         case f.RepairAdded(_, repair):
             return task._replace(repair=repair)
         case f.TaskRejected(_, reason):
-            return task._replace(rejection=reason, parts=(), flaky=(), asking=False)
+            return task._replace(rejection=reason, unwanted=not reason, parts=(), flaky=(), asking=False)
         case f.ReviewLapsed():
             return task._replace(reviews=task.reviews + 1)
         case f.TaskEnding(_, ending):
@@ -275,7 +276,9 @@ def _to_task(task: TaskRecord, fact: f.TaskFact, at: float) -> TaskRecord:
             return task._replace(shelf=ref, shelf_command=command, shelf_resumes=resumes)
         case f.TaskRetried():
             task = task._replace(attempts=0, seconds=0.0, usd_forgiven=task.usd, crashes=(), idle_cycles=0)
-            return task._replace(reviews=0, forced=True, flags=(), progress="", excused=frozenset())
+            return task._replace(
+                reviews=0, forced=True, unwanted=False, flags=(), progress="", excused=frozenset()
+            )
         case f.TaskCorrected(_, text):
             return task._replace(corrections=(*task.corrections, text))
         case f.CarryoverAdded(_, items):
@@ -290,7 +293,7 @@ def _to_task(task: TaskRecord, fact: f.TaskFact, at: float) -> TaskRecord:
             return task._replace(state="landing", candidate=commit, checks=checks, flags=flags)
         case f.TaskLanded():
             task = task._replace(forced=False, carryover=(), questions=(), asking=False, landed=True)
-            task = task._replace(rejection="")
+            task = task._replace(rejection="", landed_as=(task.digest, task.context))
             return _off_lane(task, at)._replace(state="done", why="", cause="", commit=task.candidate)
         case f.TaskLandedInPart():
             return _landed_in_part(task, at)

@@ -38,9 +38,13 @@ class Task:
     marks: tuple[Mark, ...] = ()
     """Every place that records its completion, ticked or not."""
     place: str = ""
-    """The headings that it stands under, or the person's step that it follows."""
-    obstacle: str = ""
-    """What it waits for, if it is blocked and the plan shows that."""
+    """The headings that it stands under, but for those that say nothing of it."""
+    context: str = ""
+    """A hash of all of them and of the plan's title, which tells it from a namesake in a later plan."""
+    follows: str = ""
+    """The text of the steps for a person that it needs, where the plan shows that."""
+    obstacles: tuple[str, ...] = ()
+    """The titles of those that are not done."""
 
     @property
     def boxes(self) -> int:
@@ -92,14 +96,9 @@ class Plan:
     documents: tuple[str, ...] = ()
     """Files that say more than the overview does, from the project's folder."""
 
-    @property
-    def may_lack_stamps(self) -> bool:
-        """Release 0.1 knew these readings, and left no mark on a task without a box."""
-        return self.reading.name in ("boxes", "sections", "stories")
-
     def can_reopen(self, task: Task) -> bool:
-        """Whether it means something that the task is not marked as done."""
-        return bool(task.boxes or (task.marks and not self.may_lack_stamps))
+        """Whether it means something that the task is not marked as done. In these readings, old runs wrote no stamps."""
+        return bool(task.boxes or (task.marks and self.reading.name not in ("boxes", "sections", "stories")))
 
 
 def left_out_note(plan: Plan) -> str:

@@ -102,6 +102,7 @@ class TaskRecord(NamedTuple):
     title: str = ""
     title_hash: str = ""
     digest: str = ""
+    context: str = ""
     state: TaskState = "queued"
     why: str = ""
     cause: Cause = ""
@@ -131,6 +132,10 @@ class TaskRecord(NamedTuple):
     """Facts that only an earlier context held, for each context that works on it."""
 
     landed: bool = False
+    landed_as: tuple[str, str] = ("", "")
+    """Its digest and its context at that time."""
+    unwanted: bool = False
+    """The owner rejected it without a reason, and has not retried it."""
     commit: str = ""
     checks: int = 0
     flags: tuple[str, ...] = ()

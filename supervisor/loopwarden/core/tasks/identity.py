@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from loopwarden.core.model.plan import Task
 from loopwarden.core.model.task import TaskRecord
@@ -25,9 +25,7 @@ def title_hash(title: str) -> str:
     return hashlib.sha256(" ".join(title.casefold().split()).encode(errors="replace")).hexdigest()[:10]
 
 
-def assign(
-    tasks: Sequence[Task], records: Iterable[TaskRecord], now: float, *, may_lack_stamps: bool = True
-) -> list[str]:
+def assign(tasks: Sequence[Task], records: Iterable[TaskRecord], now: float) -> list[str]:
     """A key for each task: that of its record, else one that was never used."""
     taken: set[str] = set()
     known: dict[str, list[TaskRecord]] = defaultdict(list)
@@ -41,23 +39,13 @@ def assign(
     shared = len(listed & namesakes.keys())
     # One path holds unrelated plans over time, and two of them may both say "Update the docs".
     replaced = shared * 2 < min(len(listed), len(namesakes))
-    is_intact = may_lack_stamps and _is_intact(known, namesakes.keys(), {task.digest for task in tasks})
-
-    def may_be(task: Task, record: TaskRecord) -> bool:
-        """An open task passes for a landed one only if it may come from a stale editor buffer, or was never stamped."""
-        if not record.landed or task.state == "done":
-            return True
-        if is_intact and not task.boxes and not record.gone_at:
-            return True
-        archived = record.gone_at and now - record.gone_at > _RETURN_SECONDS
-        return record.digest == task.digest and not archived and not replaced
 
     keys = [""] * len(tasks)
     for name, indexes in namesakes.items():
         group = sorted(
             known.get(name, ()), key=lambda record: (bool(record.gone_at), len(record.key), record.key)
         )
-        _pair(tasks, indexes, group, keys, may_be)
+        _pair(tasks, indexes, group, keys, lambda task, record: _may_be(task, record, now, replaced))
         serial = 0
         for index in indexes:
             while not keys[index]:
@@ -66,11 +54,24 @@ def assign(
     return keys
 
 
-def _is_intact(known: dict[str, list[TaskRecord]], titles: Container[str], digests: set[str]) -> bool:
-    """The plan still has every title, and the text of at most one task has changed."""
-    records = [record for group in known.values() for record in group if not record.gone_at]
-    reworded = sum(record.digest not in digests for record in records)
-    return reworded <= 1 and all(record.title_hash in titles for record in records)
+def _may_be(task: Task, record: TaskRecord, now: float, replaced: bool) -> bool:
+    """An open task passes for a landed one only if it may come from a stale editor buffer."""
+    if not record.landed:
+        # One of these is an edit. Two are another plan.
+        return replaced + (task.digest != record.digest) + _has_moved(task, record.context) < 2
+    if task.state == "done":
+        return True
+    if not task.boxes and not record.context:
+        # Release 0.1 listed it last, and left no mark on such a task.
+        return record.digest == task.digest or not (replaced or record.gone_at)
+    archived = record.gone_at and now - record.gone_at > _RETURN_SECONDS
+    versions = ((record.digest, record.context), record.landed_as)
+    is_same = any(task.digest == digest and not _has_moved(task, context) for digest, context in versions)
+    return is_same and not archived and not replaced
+
+
+def _has_moved(task: Task, context: str) -> bool:
+    return context not in ("", task.context)
 
 
 def _pair(

@@ -25,8 +25,7 @@ def take_in(
 ) -> None:
     state, before = d.state, set(d.ledger.order)
     planned = (record for record in d.ledger.tasks.values() if not record.repair)
-    keys = assign(plan.tasks, planned, d.wall, may_lack_stamps=plan.may_lack_stamps)
-    tasks = dict(zip(keys, plan.tasks, strict=True))
+    tasks = dict(zip(assign(plan.tasks, planned, d.wall), plan.tasks, strict=True))
     tasks |= repairs.listed(d, {task.id for task in plan.tasks})
     keys = list(tasks)
     by_worker = next((lane.last_key for lane in state.lanes if lane.plan_touched_until > d.now - age), "")
@@ -97,8 +96,12 @@ def settle(d: Deciding, key: str, ending: Ending) -> None:
 
 def _reconcile(d: Deciding, key: str, task: Task, by_worker: bool) -> None:
     old = d.ledger.tasks.get(key)
-    if old is None or old.gone_at or (old.id, old.digest) != (task.id, task.digest):
-        d.add(TaskListed(key, task.id, task.title, title_hash(task.title), task.digest))
+    if (
+        old is None
+        or old.gone_at
+        or (old.id, old.digest, old.context) != (task.id, task.digest, task.context)
+    ):
+        d.add(TaskListed(key, task.id, task.title, title_hash(task.title), task.digest, task.context))
     record = d.record(key)
     if record.landed:
         if task.marks and task.state != "done" and old and d.wall - record.finished_at > _STALE_AFTER:
@@ -118,6 +121,8 @@ def _reconcile(d: Deciding, key: str, task: Task, by_worker: bool) -> None:
             d.move(key, "queued")
         if record.state != "failed" and record.cause != "user":
             settle(d, key, _parking(d, task))
+    elif record.state == "done" and record.unwanted:
+        d.move(key, "skipped", "you rejected it", "user")
     elif old and old.digest != task.digest and not by_worker:
         _edited(d, record)
     elif record.state == "done" or (record.cause == "plan" and record.state not in ACTIVE):
@@ -125,10 +130,11 @@ def _reconcile(d: Deciding, key: str, task: Task, by_worker: bool) -> None:
 
 
 def _parking(d: Deciding, task: Task) -> Ending:
-    if task.state != "blocked" or not task.obstacle:
+    if task.state != "blocked" or not task.obstacles:
         return _PARKED[task.state]
     remedy = f"Say what came of that with {d.command('answer', task.id, 'TEXT')}"
-    return Ending("held", f'it follows a step of yours, "{task.obstacle}". {remedy}', "plan")
+    steps = " and ".join(f'"{title}"' for title in task.obstacles)
+    return Ending("held", f"it waits for your part, {steps}. {remedy}", "plan")
 
 
 def _ticked_by_another(d: Deciding, record: TaskRecord, by_worker: bool) -> None:
@@ -140,6 +146,9 @@ def _ticked_by_another(d: Deciding, record: TaskRecord, by_worker: bool) -> None
         text = f"A worker ticked {record.id} itself. Only passing checks earn a tick, so it is undone."
         d.log("PLAN", text, key=record.key)
     else:
+        if record.unwanted:
+            text = f"Warning: {record.id} is ticked again, though you rejected it and its work was reverted."
+            d.log("PLAN", f"{text} Untick it, unless you have done it yourself.", key=record.key)
         settle(d, record.key, Ending("done", "it was ticked by hand", "plan"))
 
 

@@ -10,7 +10,7 @@ from loopwarden.core.relevance.likely import with_earlier
 
 # Every section of templates/prompts.toml that can follow a task: background, state, and what to do now.
 _ORDER = (
-    *("place", "overview", "documents"),
+    *("place", "follows", "overview", "documents"),
     *("carryover", "previous", "sandboxed", "unconfined", "restricted", "style", "paths"),
     *("baseline", "checks", "unchecked", "moved", "landed-part"),
     *("repair-final-checks", "repair-review", "repair-revert", "repair-ci", "repair-comment", "rejected"),
@@ -112,7 +112,8 @@ def sections(d: Deciding, lane: Lane, job: Job, worker: Worker) -> Notes:
         name, body = _what_may_run(d, free_shell=worker.capabilities.free_shell)
         notes[name] = body
     if new_task:
-        background |= _history(d, record) | {"baseline": d.ledger.baseline, "place": job.task.place}
+        background |= _history(d, record) | {"baseline": d.ledger.baseline}
+        background |= {"place": job.task.place, "follows": job.task.follows}
     if new_task and record.repair:
         notes[f"repair-{record.repair.origin}"] = ""
     if new_task and not notes.keys() & _FEEDBACK:

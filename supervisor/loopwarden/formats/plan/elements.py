@@ -18,6 +18,8 @@ _NAME = re.compile(r"""<(?:name|n|title|what-built|decision)>\s*+([^\n]+)|\sname
 _FILES = re.compile(r"<files>([^<]*+)</files>")
 _TO_DOS = re.compile(r"^todos: *\n(?P<indent> *)- .*\n(?:[- ].*\n|\n)*", re.M)
 _FIELD = re.compile(r"""^[- ]++(id|content|status):[^\S\n]++(?:[>|]-?\n +)?["']?(.*?)["']?$""", re.M)
+_MOST_GATES = 20
+_ACTION = re.compile(r"<action>\s*+([^\n]+)")
 _DONE = ' status="done"'
 
 
@@ -36,15 +38,16 @@ def task_elements(found: Survey) -> list[Span]:
         del tags[0]
     source.limit_tasks(len(tags))
     spans: list[Span] = []
-    gate = None
+    gates: tuple[Span, ...] = ()
     for (row, tag), limit in zip(tags, [*(row for row, _ in tags[1:]), len(lines)], strict=False):
         end = next((at + 1 for at in range(row, limit) if closer in lines[at]), limit)
         text, attributes = "\n".join(lines[row:end]), tag["attributes"] or ""
-        name, status = _NAME.search(text), _STATUS.search(lines[row], 0, tag.end())
+        is_gate = "checkpoint" in attributes
+        name = _NAME.search(text) or (_ACTION.search(text) if is_gate else None)
+        status = _STATUS.search(lines[row], 0, tag.end())
         label = read_label((name[1] or name[2]).partition("</")[0] if name else "Untitled", heading=True)
         state = (status and state_named(status["value"])) or label.state
-        is_gate = "checkpoint" in attributes
-        if gate and gate.label.state != "done" and state == "open" and not is_gate:
+        if state == "open" and not is_gate and any(gate.label.state != "done" for gate in gates):
             state = "blocked"
         present = status[0] if status else ""
         forms = ("", present) if status and state == "done" else (present, _DONE)
@@ -54,13 +57,13 @@ def task_elements(found: Survey) -> list[Span]:
         label = label._replace(state=state, person=label.person or is_gate)
         fields = tuple(f"Files: {files}" for files in _FILES.findall(text)[:1])
         spans.append(
-            Span(label, root, row, end, status=Status(row, state, mark, False), fields=fields, gate=gate)
+            Span(label, root, row, end, status=Status(row, state, mark, False), fields=fields, gates=gates)
         )
         # What follows a person's decision or action needs it. What follows their look at the result does not.
         if is_gate and "verify" not in attributes:
-            gate = gate if gate and gate.label.state != "done" else spans[-1]
-        elif not is_gate and (state == "blocked" or (gate and gate.label.state == "done")):
-            gate = None
+            gates = (*gates[-_MOST_GATES:], spans[-1]._replace(gates=()))
+        elif not is_gate and state != "skipped":
+            gates = ()
     return spans
 
 

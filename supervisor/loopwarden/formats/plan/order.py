@@ -39,7 +39,9 @@ def link(raws: RawTasks, source: Source) -> tuple[Task, ...]:
             checks=raw.checks,
             marks=raw.marks,
             place=raw.place,
-            obstacle=raw.obstacle,
+            context=raw.context,
+            follows=raw.follows,
+            obstacles=raw.obstacles,
         )
         for raw, name, need, earlier in zip(tasks, ids, needs, after, strict=True)
     )

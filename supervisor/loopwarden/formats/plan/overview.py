@@ -3,9 +3,9 @@
 import re
 from bisect import bisect_right
 
-from loopwarden.formats.plan.labels import ADDED
+from loopwarden.formats.plan.labels import ADDED, STAMP
 from loopwarden.formats.plan.outline import HIDDEN, RULE, Section
-from loopwarden.formats.plan.raw import RawTask
+from loopwarden.formats.plan.raw import RawTask, digest_of
 from loopwarden.formats.plan.roles import Role, names_all_tasks, role_of, title_of
 from loopwarden.formats.plan.survey import Survey, caption_role
 
@@ -14,8 +14,8 @@ MAX_OVERVIEW = 6000
 _LEAST_SHARE = 400
 CUT = "\n[...]"
 _UNWANTED: tuple[Role, ...] = ("person", "manual", "log")
-# GSD keeps the criteria for a whole plan in its front matter.
-_MUST_HAVES = re.compile(r"^must_haves:.*(?:\n+ .*)+", re.M)
+# What GSD and Cursor say of a whole plan in its front matter.
+_IN_FRONT = re.compile(r"^(?:must_haves|overview):.*(?:\n+ .*)*", re.M)
 _GAP = re.compile(r"\n{3,}")
 
 
@@ -24,7 +24,7 @@ def overview(found: Survey, taken: bytearray) -> str:
     title = title_of(found.outline)
     parts = [text for each in sections if (text := _text(found, each, taken, each is title))]
     front = "\n".join(found.outline.source.lines[: found.outline.front_end])
-    parts += _MUST_HAVES.findall(front)
+    parts += _IN_FRONT.findall(front)
     share = _fair_share([len(part) + 2 for part in parts], MAX_OVERVIEW)
     return clip("\n\n".join(clip(part, share - 2) for part in parts), MAX_OVERVIEW)
 
@@ -33,14 +33,19 @@ def note_places(found: Survey, tasks: list[RawTask]) -> None:
     """ "Write the tests" means little without the phase that it stands under."""
     sections, title = found.outline.sections, title_of(found.outline)
     rows = [section.row for section in sections]
+    first = sections[1].text.removesuffix(STAMP) if sections[1:] and sections[1].level == 1 else ""
     places: dict[Section | None, str] = {}
+    contexts: dict[Section | None, str] = {sections[0]: digest_of(first)}
     for section in sections[1:]:
-        says_nothing = section is title or section.text == ADDED or names_all_tasks(section.text)
-        own = "" if says_nothing else f"{'#' * section.level} {section.text[:200]}"
+        text = section.text.removesuffix(STAMP)[:200]
+        says_nothing = section is title or text == ADDED or names_all_tasks(text)
+        own = "" if says_nothing else f"{'#' * section.level} {text}"
         places[section] = f"{places.get(section.parent, '')}\n{own}".strip()
+        contexts[section] = digest_of(f"{contexts[section.parent]} {text}")
     for task in tasks:
         section = sections[bisect_right(rows, task.row) - 1]
-        task.place = task.place or places.get(section.parent if section.row == task.row else section, "")
+        home = section.parent if section.row == task.row else section
+        task.place, task.context = places.get(home, ""), contexts[home]
 
 
 def _text(found: Survey, section: Section, taken: bytearray, is_title: bool) -> str:

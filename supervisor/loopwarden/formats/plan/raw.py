@@ -36,7 +36,9 @@ class RawTask:
     checks: tuple[str, ...] = ()
     needs: tuple[Need, ...] = ()
     place: str = ""
-    obstacle: str = ""
+    context: str = ""
+    follows: str = ""
+    obstacles: tuple[str, ...] = ()
 
 
 @dataclass(slots=True)

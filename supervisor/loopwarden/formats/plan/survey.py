@@ -46,8 +46,8 @@ class Span(NamedTuple):
     """That of an element or a row, which has it on its own first line."""
     fields: tuple[str, ...] = ()
     """What an element or a row declares, as lines such as "Files: a.py"."""
-    gate: "Span | None" = None
-    """The decision or action of a person's that an element follows."""
+    gates: "tuple[Span, ...]" = ()
+    """The decisions and actions of a person's that an element follows."""
 
     def numbered_as(self, inner: Label) -> "Span":
         """It keeps its state, which may come from the heading above it."""

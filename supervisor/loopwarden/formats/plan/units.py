@@ -150,9 +150,10 @@ class Units:
         raw = RawTask(label, span.row, state, is_ordered, (span.section.parent or span.section).row)
         self._finish(raw, rows, (span.row, status.row) if status else (span.row,), steps)
         read_fields(raw, span.fields)
-        if gate := span.gate:
-            raw.place = "\n".join(self._source.lines[gate.row : gate.end])
-            raw.obstacle = "" if gate.label.state == "done" else gate.label.title
+        raw.follows = "\n".join(
+            line for gate in span.gates for line in self._source.lines[gate.row : gate.end]
+        )
+        raw.obstacles = tuple(gate.label.title for gate in span.gates if gate.label.state != "done")
         if is_row:
             raw.text = "\n".join([label.title, *span.fields])
             raw.digest = digest_of(raw.text)
