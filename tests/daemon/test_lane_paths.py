@@ -46,8 +46,9 @@ def test_lanes_and_slots_get_a_plain_path_that_the_sandbox_and_clean_know(world,
     world.repository(ONE, f"checks = {json.dumps([UNQUOTED])}\n{config}")
     world.script(work)
     world.run()
-    (failed, _), (hidden, _), _ = results(world.requests()[-1])
-    assert not failed and hidden == (config == SANDBOXED) and world.changed() == ["a.txt"]
+    (failed, said), (hidden, _), _ = results(world.requests()[-1])
+    assert not failed, said
+    assert hidden == (config == SANDBOXED) and world.changed() == ["a.txt"]
     (annex,) = home.glob("project-*")
     assert sorted(worktrees(world)) == [f"{annex}/lanes/1", f"{annex}/lanes/101"]
     assert stat.S_IMODE(annex.stat().st_mode) == 0o700 and "Warning" not in world.log()
