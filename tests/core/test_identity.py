@@ -113,9 +113,17 @@ def test_the_plan_as_it_was_at_the_landing_is_recognised_after_later_edits():
     assert assign(tasks(LOGIN), records, 0) == [record.key for record in records]
 
 
-def test_a_task_that_has_not_landed_survives_an_edit_or_a_move_but_not_both():
-    records = remembered(LOGIN)
-    edited, key = f"{LOGIN}  - On search\n", records[1].key
-    assert key in assign(tasks(edited), records, 0)
-    assert key in assign(tasks(LOGIN.replace("Login", "Search")), records, 0)
-    assert key not in assign(tasks(edited.replace("Login", "Search")), records, 0)
+def test_a_task_that_has_not_landed_keeps_its_history_unless_the_plan_is_another():
+    plan = "# Login\n- [ ] Add login\n- [ ] Add logout\n- [ ] Update the docs\n"
+    records = remembered(plan)
+    edited, key = f"{plan}  - Briefly\n", records[2].key
+    assert key in assign(tasks(edited.replace("Login", "Search")), records, 0)
+    assert key in assign(tasks(edited.replace("log", "sign")), records, 0)
+    assert key not in assign(tasks(edited.replace("Login", "Search").replace("log", "sign")), records, 0)
+
+
+@pytest.mark.parametrize("title", ["## Plan: Login\n", "---\ntitle: Login\n---\n"])
+def test_a_title_need_not_be_a_first_level_heading(title):
+    plan = f"{title}\n## Tasks\n- [ ] Add tests\n"
+    records = remembered(plan, landed={0})
+    assert assign(tasks(plan.replace("Login", "Search")), records, 0) != [records[0].key]

@@ -111,10 +111,11 @@ def test_a_new_plan_on_another_branch_is_built_there_once_the_last_night_is_take
     world.run()
     world.cli("take", code=0)
     world.git("switch", "--quiet", "-c", "second", "main")
-    world.write("plan.md", ("" if is_new else "- [ ] Create a.txt\n") + "- [ ] Create b.txt\n")
+    more = "- [ ] Create b.txt\n- [ ] Create c.txt\n"
+    world.write("plan.md", ("" if is_new else "- [ ] Create a.txt\n") + more)
     world.commit("Plan")
-    world.run()
-    assert world.changed() == ([] if is_new else ["a.txt"]) + ["b.txt", "plan.md"]
+    assert "was not found" not in world.run().stdout
+    assert world.changed() == ([] if is_new else ["a.txt"]) + ["b.txt", "c.txt", "plan.md"]
     assert world.cli("take").returncode == (0 if is_new else 2)
 
 

@@ -324,3 +324,33 @@ def test_a_check_leaves_neither_the_slots_path_nor_a_report_that_only_shares_a_n
     start(world, ONE, check, **{"index.py": "", "paths": ""})
     world.run()
     assert world.changed() == ["a.txt", "index.py"] and world.attempts() == [1]
+
+
+def test_a_folder_that_setup_made_outlasts_a_failed_build_in_it(world):
+    config = f'setup = ["mkdir -p bin"]\nchecks = ["cp main.c bin/app && grep -q good bin/app"]\n{BASH}'
+    world.repository(ONE, config, **{".gitignore": "bin\n", "main.c": "good\n"})
+    attempts(world, "echo bad > main.c", "echo very good > main.c")
+    world.run()
+    assert world.attempts() == [2]
+
+
+@pytest.mark.parametrize("setup", ["true", "echo set-up >> data/env"])
+def test_the_next_run_has_what_the_user_has_added_to_the_copies_in_lanes_and_slots(world, setup):
+    seen = world.scratch / "seen"
+    config = f'setup = ["{setup}"]\n[git]\ncopy = ["data", "extra"]'
+    start(
+        world,
+        TWO,
+        f"cat data/* $(ls extra) > {seen}",
+        config,
+        **{".gitignore": "data\nextra\n", "data/env": "old\n"},
+    )
+    world.run("--max-tasks", "1", code=1)
+    for name in ("data/env", "data/more", "extra"):
+        world.write(name, "new\n")
+    world.run()
+    environment = "new\nset-up\n" if "set-up" in setup else "new\n"
+    assert (
+        seen.read_text() == f"{environment}new\nnew\n"
+        and (world.lane / "data/env").read_text() == environment
+    )

@@ -121,3 +121,13 @@ def test_an_output_belongs_to_the_source_that_it_is_most_like(deleted, remaining
     names = Namesakes(deleted.split(), remaining.split())
     found = [name for name in f"{orphans} {others}".split() if names.is_orphan(name, is_folder=False)]
     assert found == orphans.split()
+
+
+def test_a_copy_is_never_restored_through_a_link_that_a_check_left(world):
+    world.repository(ONE, **{".gitignore": "local\n", "local/data/rows": "rows"})
+    (outside := world.scratch / "outside/data").mkdir(parents=True)
+    (outside / "precious").touch()
+    with slot(world, git={"copy": ["local/data"]}) as run:
+        assert not run(f"rm -r local; ln -s {outside.parent} local", candidate(world, "true")).failed
+        assert not run("test -f local/data/rows", candidate(world, "touch a")).failed
+    assert [path.name for path in outside.iterdir()] == ["precious"]

@@ -1,6 +1,7 @@
 """What a run finds when it starts: leftover processes, and what git says of the journal's commits."""
 
 import contextlib
+import time
 from pathlib import Path
 
 from loopwarden.agents.claude.permissions import shell_is_free
@@ -8,9 +9,10 @@ from loopwarden.core.model.errors import BadInput
 from loopwarden.core.model.facts import RunStarted
 from loopwarden.core.model.inputs import Began
 from loopwarden.core.model.ledger import Ledger
-from loopwarden.core.model.plan import left_out_note
+from loopwarden.core.model.plan import Plan, left_out_note
 from loopwarden.core.model.task import ACTIVE
 from loopwarden.core.model.wording import paid_by, some
+from loopwarden.core.tasks.identity import assign
 from loopwarden.daemon.startup import Startup
 from loopwarden.host.git.command import Git, GitError
 from loopwarden.host.git.in_place import InPlace
@@ -30,9 +32,12 @@ def find_workspace(startup: Startup, ledger: Ledger, git: Git) -> Workspace:
     )
     kept_to = ledger.run.workspace if ledger.run and interrupted else ""
     space = survey(startup.run, startup.settings.git, git, kept_to)
-    titles = {ledger.tasks[key].title for key in ledger.order}
-    is_new_plan = sum(task.title in titles for task in startup.plan.tasks) * 2 < len(startup.plan.tasks)
-    if space.could_follow and is_new_plan and not interrupted and not space.checked_out_at():
+    if (
+        space.could_follow
+        and _is_new(startup.plan, ledger)
+        and not interrupted
+        and not space.checked_out_at()
+    ):
         space.start_over()
     refuse_blind_checks(space, startup.settings, startup.plan)
     if space.limitation:
@@ -47,6 +52,13 @@ def find_workspace(startup: Startup, ledger: Ledger, git: Git) -> Workspace:
     if space.has_commit and not space.has_lanes:
         _refuse_strange_changes(startup, space, interrupted=interrupted, crashed=not ledger.ended)
     return space
+
+
+def _is_new(plan: Plan, ledger: Ledger) -> bool:
+    """It has none of the tasks that have landed."""
+    records = [record for record in ledger.tasks.values() if not record.repair]
+    landed = {record.key for record in records if record.landed}
+    return landed.isdisjoint(assign(plan.tasks, records, time.time()))
 
 
 def _checkout(startup: Startup, space: Workspace) -> tuple[Path, str, list[str]]:

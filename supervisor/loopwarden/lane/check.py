@@ -1,11 +1,8 @@
 """Runs the checks on a commit: in a slot, or in place on the files that it was made from."""
 
-import os
-import re
 import time
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
 
 from anyio.to_thread import run_sync
 
@@ -13,16 +10,14 @@ from loopwarden.core.model.actions import Check, Checked
 from loopwarden.core.model.events import Refused
 from loopwarden.core.model.wording import some
 from loopwarden.formats.output import excerpt, gist
-from loopwarden.host.git.hazards import holding_own_path
 from loopwarden.host.git.stacking import remade
 from loopwarden.host.process.run import Outcome
 from loopwarden.host.store.places import write_private
 from loopwarden.lane import copies, native, outputs, slot
+from loopwarden.lane.alterations import fit_to_land, needed_new_files
 from loopwarden.lane.files import LaneFiles
 from loopwarden.lane.manifests import changed_manifests
 from loopwarden.lane.setup import SetupFailed, rebuild, run_setup
-
-_WORD = re.compile(r"\w[\w-]*")
 
 
 async def check(files: LaneFiles, order: Check) -> Checked:
@@ -112,13 +107,13 @@ def _tidy(files: LaneFiles, order: Check, checked: Checked) -> Checked:
     """The commit holds all the task's work, so whatever else differs is the checks' doing."""
     tree, amended, kept = files.tree, None, ""
     tree.restage(order.commit, order.base)
-    keeps = order.keep_changes
-    if keeps and files.space.has_lanes and (needed := _needed_new_files(files)):
-        keeps, checked = False, checked if checked.failed else _incomplete(order, files.local(needed))
+    needed = needed_new_files(tree) if order.keep_changes and files.space.has_lanes else []
+    if needed:
+        checked = _incomplete(order, checked, files.local(needed))
     tree.drop_litter()
-    if not keeps:
+    if needed or not order.keep_changes:
         altered, kept = tree.undo_tracked_changes()
-    elif altered := _alterations(files, order):
+    elif altered := fit_to_land(tree, order.commit):
         amended = remade(files.space, order.commit, tree.capture(order.base, stage=True)[0], order.base)
     # A formatter mends the task's own files. A test that rewrites what it expects does not.
     own = tree.git.changes(order.base, order.commit) if amended and checked.flaky else altered
@@ -136,39 +131,13 @@ def _tidy(files: LaneFiles, order: Check, checked: Checked) -> Checked:
     )
 
 
-def _alterations(files: LaneFiles, order: Check) -> list[str]:
-    """Those that may land, which a file that now holds the slot's own path may not."""
-    tree, altered = files.tree, files.tree.altered()
-    unfit = holding_own_path(tree, altered)
-    tree.restore(order.commit, unfit)
-    return [name for name in altered if name not in unfit]
-
-
-def _needed_new_files(files: LaneFiles) -> list[str]:
-    """Those that the checks made and that their own edits lead to, or that may replace a file that they deleted."""
-    tree = files.tree
-    if not (new := tree.untracked()) or not (edited := tree.modified()):
-        return []
-    if not all(os.path.lexists(tree.top / name) for name in edited):
-        return new
-    diff = tree.git("diff-files", "-p", "-U0", "--no-ext-diff").split("\n")
-    added, removed = ("\n".join(line for line in diff if line.startswith(sign)) for sign in "+-")
-    words, suffixes = (
-        {*_WORD.findall(added)} - {*_WORD.findall(removed)},
-        {Path(name).suffix for name in edited},
-    )
-
-    def is_named(file: Path) -> bool:
-        """An import leaves out the suffix."""
-        return file.name.partition(".")[0] in words and (file.suffix in suffixes or file.name in added)
-
-    return [name for name in new if is_named(Path(name))]
-
-
-def _incomplete(order: Check, needed: tuple[str, ...]) -> Checked:
+def _incomplete(order: Check, checked: Checked, needed: tuple[str, ...]) -> Checked:
     """Such a file cannot be told from litter, so it is for the worker to add."""
+    if checked.failed:
+        return checked
+    how = f"made {some(needed)}, which the commit lacks"
     advice = "Run that yourself, so that all that it makes is part of your work."
-    return Checked(" && ".join(order.commands), f"made {some(needed)}, which the commit lacks", advice)
+    return replace(checked, failed=" && ".join(order.commands), how=how, output=advice)
 
 
 def _uninstalled(files: LaneFiles, order: Check) -> tuple[str, ...]:

@@ -2,12 +2,13 @@
 
 import filecmp
 import json
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from loopwarden.host.folders import copy_into, is_tools_own, remove_tree
 from loopwarden.host.git.checkout import Checkout
-from loopwarden.host.store.places import write_private
+from loopwarden.host.store.places import write_if_changed
 
 
 def _record(tree: Checkout) -> Path:
@@ -18,6 +19,14 @@ def _saved(tree: Checkout) -> Path:
     return tree.scratch / "copies-after-setup"
 
 
+def note_copied(tree: Checkout) -> bool:
+    """The user's files have been copied anew. Returns whether that has undone something of `setup`'s."""
+    home = tree.space.git.folder
+    theirs = {name: stamp for name, stamp in _stamps(tree).items() if (home / name).exists()}
+    write_if_changed(_record(tree), json.dumps(theirs))
+    return _saved(tree).exists()
+
+
 def note_set_up(tree: Checkout) -> None:
     """`setup` may change a copy on purpose, as when it migrates a database, so that version is saved."""
     stamps, home = _stamps(tree), tree.space.git.folder
@@ -26,13 +35,11 @@ def note_set_up(tree: Checkout) -> None:
     if changed:
         _saved(tree).mkdir()
         copy_into(changed, tree.top, _saved(tree))
-    write_private(_record(tree), json.dumps(stamps))
+    write_if_changed(_record(tree), json.dumps(stamps))
 
 
 def restore(tree: Checkout) -> bool:
     """Returns whether anything had changed."""
-    if not _record(tree).exists():
-        return False
     before, now = json.loads(_record(tree).read_bytes()), _stamps(tree)
     if before == now:
         return False
@@ -44,12 +51,14 @@ def restore(tree: Checkout) -> bool:
         if (home / name).is_file() and not (name in now and filecmp.cmp(home / name, tree.top / name, False)):
             copy_into([home / name], home, tree.top)
             changed.append(name)
-    write_private(_record(tree), json.dumps(_stamps(tree)))
+    write_if_changed(_record(tree), json.dumps(_stamps(tree)))
     return bool(changed)
 
 
 def _stamps(tree: Checkout) -> dict[str, str]:
-    copied = [tree.space.relative(path) for path in tree.copies()]
+    names = filter(None, map(tree.space.relative, tree.copies()))
+    # A check may have put a link in the place of a folder above one, and we are not confined.
+    copied = [name for name in names if Path(os.path.realpath(tree.top / name)) == tree.top.resolve() / name]
     files = {
         file.relative_to(tree.top).as_posix() for name in copied for file in _plain_files(tree.top / name)
     }

@@ -22,6 +22,7 @@ from loopwarden.host.git.worktree import Worktree
 from loopwarden.host.process.launcher import Launcher, Role
 from loopwarden.host.process.run import Outcome, shell
 from loopwarden.host.process.tags import Tag
+from loopwarden.lane import copies
 from loopwarden.lane.checkpoints import Checkpoints
 
 _OURS_OR_CACHE = re.compile(r"(^|/)(\.checkpoints|\.claude|__pycache__|\.\w+_cache)/")
@@ -52,6 +53,11 @@ class LaneFiles:
         self.settings = settings
         self.tree.confined = self.tree.confined or settings.sandbox.enabled
 
+    @property
+    def setup_mark(self) -> Path:
+        """Without this file, `setup` runs again."""
+        return self.checkpoints.path.with_name(".setup")
+
     def local(self, paths: Sequence[str]) -> tuple[str, ...]:
         """Git's paths as a worker writes them, from the project's folder."""
         prefix = self.tree.folder.relative_to(self.tree.top).as_posix()
@@ -75,6 +81,8 @@ class LaneFiles:
         if self.opened and self.tree.exists:
             return False
         made, self.opened = self.tree.open(), True
+        if self.space.has_lanes and copies.note_copied(self.tree):
+            self.setup_mark.unlink(missing_ok=True)
         return made
 
     def take_up(self, base: str) -> bool:

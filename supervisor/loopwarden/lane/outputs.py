@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 from pathlib import Path
 
 from loopwarden.host.git.checkout import Checkout
@@ -31,7 +32,9 @@ def times(tree: Checkout) -> Times:
 def note_set_up(tree: Checkout, before: Times) -> Times:
     """All that has been written since `before` is of `setup`. Returns the times as they are now."""
     now = times(tree)
-    made = {name for name, at in now.items() if before.get(name) != at} | (_of_setup(tree) & now.keys())
+    made = {name for name, at in now.items() if before.get(name) != at}
+    # An empty folder is listed only until a check fills it.
+    made |= {name for name in _of_setup(tree) if os.path.lexists(tree.top / name)}
     write_if_changed(_record(tree), json.dumps(sorted(made)))
     return now
 

@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from anyio.to_thread import run_sync
 
@@ -26,11 +25,6 @@ class SetupFailed(Exception):
         super().__init__(f"the setup command `{command}` {files.how(outcome)}: {said}")
 
 
-def mark_of(files: LaneFiles) -> Path:
-    """Without this file, `setup` runs again."""
-    return files.checkpoints.path.with_name(".setup")
-
-
 def _stamp(files: LaneFiles) -> str:
     digest = hashlib.sha256(ascii((files.settings.setup, submodules.entries(files.tree.git))).encode())
     if files.settings.sandbox.enabled:
@@ -45,7 +39,7 @@ def _stamp(files: LaneFiles) -> str:
 
 async def run_setup(files: LaneFiles) -> list[str] | None:
     """Run `setup` and say so, unless its mark is current. `git clean -fdx` takes the mark with what it installed."""
-    commands, mark, tree = files.settings.setup, mark_of(files), files.tree
+    commands, mark, tree = files.settings.setup, files.setup_mark, files.tree
     if not (commands or files.settings.git.copied):
         return None
     stamp, _, commit = (content_of(mark) or b"").decode(errors="replace").partition(" ")
@@ -69,7 +63,7 @@ async def run_setup(files: LaneFiles) -> list[str] | None:
 
 
 async def _run_whole(files: LaneFiles, *, afresh: bool) -> None:
-    tree, mark = files.tree, mark_of(files)
+    tree, mark = files.tree, files.setup_mark
     mark.unlink(missing_ok=True)
     if afresh:
         await run_sync(tree.drop_ignored)

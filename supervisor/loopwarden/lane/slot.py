@@ -10,7 +10,6 @@ from loopwarden.host.store.places import content_of
 from loopwarden.lane import native
 from loopwarden.lane.files import LaneFiles
 from loopwarden.lane.manifests import python_manifest_lost_lines
-from loopwarden.lane.setup import mark_of
 
 
 def move_to(files: LaneFiles, commit: str) -> None:
@@ -26,7 +25,7 @@ def move_to(files: LaneFiles, commit: str) -> None:
     if python_manifest_lost_lines(files, last, commit, changes):
         _drop_environments(files)
     if deleted := [name for name, status in changes.items() if status == "D"]:
-        mark = mark_of(files)
+        mark = files.setup_mark
         if remove_orphans(tree, deleted, mark.stat().st_mtime if mark.exists() else 0):
             mark.unlink(missing_ok=True)
     record.write_text(commit)
@@ -46,7 +45,7 @@ def _changes(files: LaneFiles, last: str, commit: str) -> tuple[str, dict[str, s
 
 def _drop_environments(files: LaneFiles) -> None:
     """Pip never removes a package that is no longer asked for."""
-    mark_of(files).unlink(missing_ok=True)
+    files.setup_mark.unlink(missing_ok=True)
     files.launcher.relocation.drop_overlays()
     for entry in ignored_entries(files.tree):
         folder = files.tree.top / entry

@@ -97,6 +97,10 @@ def find_work(folder: RunFolder, run: StoredRun, landed: list[TaskRow]) -> Lande
         merged = bool(tip) and not visiting and has_work_of(git, head, tip)
         # Git prunes a squashed commit in time, so one that no longer exists proves nothing.
         absent = lacking(git, [each for each in (tip, head) if each], existing(git, commits))
+        # The work of an earlier plan may well be on another branch.
+        if earlier := absent - {task.commit for task in run.tasks}:
+            loose = git("rev-list", "--stdin", "--not", "--branches", stdin="\n".join(earlier) + "\n").split()
+            absent -= earlier.difference(loose)
     except GitError:
         return LandedWork(run.merge or None)
     missing = [task.id for task in landed if task.commit in absent]

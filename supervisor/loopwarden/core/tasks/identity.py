@@ -57,8 +57,7 @@ def assign(tasks: Sequence[Task], records: Iterable[TaskRecord], now: float) -> 
 def _may_be(task: Task, record: TaskRecord, now: float, replaced: bool) -> bool:
     """An open task passes for a landed one only if it may come from a stale editor buffer."""
     if not record.landed:
-        # One of these is an edit. Two are another plan.
-        return replaced + (task.digest != record.digest) + _has_moved(task, record.context) < 2
+        return not (replaced and _has_moved(task, record.context))
     if task.state == "done":
         return True
     if not task.boxes and not record.context:

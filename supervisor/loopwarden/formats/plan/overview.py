@@ -16,6 +16,7 @@ CUT = "\n[...]"
 _UNWANTED: tuple[Role, ...] = ("person", "manual", "log")
 # What GSD and Cursor say of a whole plan in its front matter.
 _IN_FRONT = re.compile(r"^(?:must_haves|overview):.*(?:\n+ .*)*", re.M)
+_FRONT_TITLE = re.compile(r"^(?:title|name):.*", re.M)
 _GAP = re.compile(r"\n{3,}")
 
 
@@ -23,8 +24,7 @@ def overview(found: Survey, taken: bytearray) -> str:
     sections = [each for each in found.outline.sections if each.row < 0 or not taken[each.row]]
     title = title_of(found.outline)
     parts = [text for each in sections if (text := _text(found, each, taken, each is title))]
-    front = "\n".join(found.outline.source.lines[: found.outline.front_end])
-    parts += _IN_FRONT.findall(front)
+    parts += _IN_FRONT.findall(_front(found))
     share = _fair_share([len(part) + 2 for part in parts], MAX_OVERVIEW)
     return clip("\n\n".join(clip(part, share - 2) for part in parts), MAX_OVERVIEW)
 
@@ -33,9 +33,8 @@ def note_places(found: Survey, tasks: list[RawTask]) -> None:
     """ "Write the tests" means little without the phase that it stands under."""
     sections, title = found.outline.sections, title_of(found.outline)
     rows = [section.row for section in sections]
-    first = sections[1].text.removesuffix(STAMP) if sections[1:] and sections[1].level == 1 else ""
     places: dict[Section | None, str] = {}
-    contexts: dict[Section | None, str] = {sections[0]: digest_of(first)}
+    contexts: dict[Section | None, str] = {sections[0]: digest_of(_name(found, tasks))}
     for section in sections[1:]:
         text = section.text.removesuffix(STAMP)[:200]
         says_nothing = section is title or text == ADDED or names_all_tasks(text)
@@ -46,6 +45,19 @@ def note_places(found: Survey, tasks: list[RawTask]) -> None:
         section = sections[bisect_right(rows, task.row) - 1]
         home = section.parent if section.row == task.row else section
         task.place, task.context = places.get(home, ""), contexts[home]
+
+
+def _name(found: Survey, tasks: list[RawTask]) -> str:
+    """The title in the front matter, and the first heading unless that is only the first group of tasks."""
+    names = _FRONT_TITLE.findall(_front(found))
+    for first in found.outline.sections[1:2]:
+        if first.level == 1 or not any(first.row <= task.row < first.end for task in tasks):
+            names.append(first.text.removesuffix(STAMP))
+    return " ".join(names)
+
+
+def _front(found: Survey) -> str:
+    return "\n".join(found.outline.source.lines[: found.outline.front_end])
 
 
 def _text(found: Survey, section: Section, taken: bytearray, is_title: bool) -> str:
