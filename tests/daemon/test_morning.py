@@ -129,3 +129,14 @@ def test_a_rejected_task_whose_tick_comes_and_goes_with_a_stash_is_warned_of_and
     world.git("stash", "pop", "--quiet")
     world.run()
     assert world.landed() == ["1", "revert-1"] and world.states()["1"] == "skipped"
+
+
+def test_a_plan_of_which_nothing_has_landed_keeps_its_branch_when_run_from_another(world):
+    world.repository("- [ ] Create a.txt\n")
+    world.git("switch", "--quiet", "-c", "first")
+    world.write("mine.txt", "mine\n")
+    world.commit("Mine")
+    world.script(lambda request: [say("<<<TASK-BLOCKED>>>\nWhich?\n<<<END>>>")])
+    world.run(code=1)
+    world.git("switch", "--quiet", "main")
+    assert "goes on following" in world.run(code=1).stdout and world.changed() == ["mine.txt"]

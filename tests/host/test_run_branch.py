@@ -130,3 +130,12 @@ def test_a_task_that_puts_a_file_back_as_the_user_has_it_is_flagged(world, comma
     lane.begin()
     lane.sh(f"{command}; touch own.txt")
     assert lane.commit().flags == flags
+
+
+def test_only_commits_of_the_users_that_change_files_call_for_new_checks(world):
+    _, branch = night(world)
+    world.git("merge", "--quiet", "--no-ff", "--no-edit", BRANCH)
+    assert branch.catch_up() and not branch.take_followed()
+    world.write("mine.txt", "mine")
+    world.commit("Mine")
+    assert branch.catch_up() and branch.take_followed() and not branch.take_followed()

@@ -64,7 +64,7 @@ class RunBranch:
         return [self._alerts.popleft() for _ in range(len(self._alerts))]
 
     def take_followed(self) -> bool:
-        """Whether the user's commits have been brought in since this was last asked."""
+        """Whether the user's commits have changed its files since this was last asked."""
         followed, self._followed = self._followed, False
         return followed
 
@@ -196,7 +196,7 @@ class RunBranch:
             return [f"Warning: {clash}, so workers do not see them. {anew}"]
         if not self._move("follow", merged, tip):
             return []
-        self._settled, self._followed = theirs, True
+        self._settled, self._followed = theirs, self._followed or bool(git.changes(tip, merged))
         how = "a fast-forward" if merged == theirs else "a merge"
         return [f"Brought your new commits on {source} into {space.branch}, by {how}."]
 
