@@ -57,7 +57,7 @@ def find_workspace(startup: Startup, ledger: Ledger, git: Git) -> Workspace:
 def _is_new(plan: Plan, ledger: Ledger) -> bool:
     """It has none of the tasks that the journal knows."""
     records = (record for record in ledger.tasks.values() if not record.repair)
-    return ledger.tasks.keys().isdisjoint(assign(plan.tasks, records, time.time()))
+    return not any(key in ledger.tasks for key in assign(plan.tasks, records, time.time()))
 
 
 def _checkout(startup: Startup, space: Workspace) -> tuple[Path, str, list[str]]:
