@@ -15,7 +15,7 @@ from loopwarden.host.git import links, reflogs
 from loopwarden.host.git.command import GitError
 from loopwarden.host.git.merges import existing, has_work_of
 from loopwarden.host.git.picture import Change, dated
-from loopwarden.host.git.rewrites import rewrite, way_out
+from loopwarden.host.git.rewrites import named, rewrite, way_out
 from loopwarden.host.git.workspace import Workspace
 from loopwarden.host.store.places import content_of, slug, write_if_changed
 
@@ -98,7 +98,7 @@ class RunBranch:
             remedy = f"`git cherry-pick {commit.hash[:12]}` brings it back, and `retry` does the task again"
             self._alerts.append(Alerted(f"{text}. {remedy}", (commit.task,)))
         if added:
-            names = some([f"{commit.hash[:7]} {commit.subject[:60]}" for commit in added])
+            names = named(added)
             text = f"{branch} has commits that this run did not make or check, and work is built on them: {names}"
             self._alerts.append(Alerted(text))
 

@@ -26,11 +26,8 @@ async def check(files: LaneFiles, order: Check) -> Checked:
     await run_sync(slot.move_to, files, order.commit)
     built, set_up = None, False
     try:
-        before = await run_sync(_as_set_up, files) if files.space.has_lanes else None
-        try:
-            set_up = await _set_up(files, order)
-        finally:
-            built = None if before is None else await run_sync(outputs.note_set_up, files.tree, before)
+        set_up = await _set_up(files, order)
+        built = await run_sync(outputs.times, files.tree) if files.space.has_lanes else None
         checked = await _run_all(files, order, built)
     except SetupFailed as error:
         # It worked when the task began, so the task's changes broke it.
@@ -42,15 +39,11 @@ async def check(files: LaneFiles, order: Check) -> Checked:
     return replace(checked, seconds=time.monotonic() - began, set_up=set_up)
 
 
-def _as_set_up(files: LaneFiles) -> outputs.Times:
-    # What a check built, such as a stamp of make's, may rest on what it did to a copy.
-    if copies.restore(files.tree):
-        outputs.remove_written_since(files.tree, {})
-    return outputs.times(files.tree)
-
-
 async def _set_up(files: LaneFiles, order: Check) -> bool:
     """Returns whether all of `setup` ran, and not only its builds."""
+    if files.space.has_lanes and await run_sync(copies.restore, files.tree):
+        # What a check built, such as a stamp of make's, may rest on what it did to a copy.
+        await run_sync(outputs.remove_written_since, files.tree, outputs.Times())
     installed = bool(await run_setup(files))
     ran = installed or await rebuild(files, native.commands_due(files))
     native.note_built(files)

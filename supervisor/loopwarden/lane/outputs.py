@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from loopwarden.host.git.checkout import Checkout
-from loopwarden.host.git.orphans import built_files, remove_built_since
+from loopwarden.host.git.orphans import built_files, remove_outputs
 from loopwarden.host.store.places import write_if_changed
 
 Times = dict[str, int]
@@ -41,6 +41,7 @@ def note_set_up(tree: Checkout, before: Times) -> Times:
 
 def remove_written_since(tree: Checkout, before: Times) -> bool:
     """Returns whether there was anything. A build would take such a file for newer than its sources."""
-    untouched = {name for name, at in times(tree).items() if before.get(name) == at}
-    folders = {name for name in before if (tree.top / name).is_dir()}
-    return remove_built_since(tree, untouched | folders | _of_setup(tree))
+    kept = {name for name in before if (tree.top / name).is_dir()} | _of_setup(tree)
+    written = sorted(name for name, at in times(tree).items() if before.get(name) != at and name not in kept)
+    remove_outputs(tree, written, kept)
+    return bool(written)

@@ -12,7 +12,7 @@ from loopwarden.host.git import submodules
 from loopwarden.host.git.command import GitError
 from loopwarden.host.process.run import Outcome, shell
 from loopwarden.host.store.places import content_of
-from loopwarden.lane import copies
+from loopwarden.lane import copies, outputs
 from loopwarden.lane.files import LaneFiles
 from loopwarden.lane.manifests import MANIFESTS, manifests_among
 from loopwarden.lane.sources import builders, building_installs, names_any
@@ -88,10 +88,13 @@ async def rebuild(files: LaneFiles, compiling: Sequence[str]) -> list[str]:
 async def _run(files: LaneFiles, commands: Sequence[str]) -> None:
     tree = files.tree
     before = set(await run_sync(tree.untracked))
+    built = await run_sync(outputs.times, tree) if files.space.has_lanes else None
     for command in commands:
         relocated = await run_sync(files.launcher.relocation.setup_command, command, files.settings.setup)
         outcome = await files.execute(shell(relocated), "setup")
         await run_sync(lambda: tree.exclusions.add_litter(set(tree.untracked()) - before, "setup"))
+        if built is not None:
+            built = await run_sync(outputs.note_set_up, tree, built)
         if not outcome.ok:
             raise SetupFailed(files, command, outcome)
 

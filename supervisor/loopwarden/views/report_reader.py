@@ -10,7 +10,7 @@ from loopwarden.formats.text import printable
 from loopwarden.host.git.command import Git, GitError
 from loopwarden.host.git.merges import existing, has_work_of, lacking
 from loopwarden.host.git.ownership import source_of
-from loopwarden.host.git.rewrites import way_out, withdrawn
+from loopwarden.host.git.rewrites import named, way_out, withdrawn
 from loopwarden.host.store.follow_ups import TakenFollowUps
 from loopwarden.host.store.places import RunFolder, run_command
 from loopwarden.host.store.reader import (
@@ -119,7 +119,7 @@ def withdrawn_commits(git: Git, run: StoredRun) -> str:
     source, tip = source_of(git, run.branch), git.commit_of(f"refs/heads/{run.branch}")
     if not source or not tip or not (commits := withdrawn(git, source, tip)):
         return ""
-    names = some([f"{commit.hash[:7]} {commit.subject[:60]}" for commit in commits])
+    names = named(commits)
     text = f"you rewrote {source}, and a merge of {run.branch} would bring back its earlier commits ({names})"
     return f"{text}. {way_out(git, source, run.branch, commits[-1].hash)}"
 

@@ -99,7 +99,7 @@ def doubts(seen: Evidence, units: Units) -> Iterator[str]:
 
 def _needs_other_plans(seen: Evidence) -> int | None:
     """The row in the front matter of a GSD plan or a Backlog.md task."""
-    front = "\n".join(seen.lines[: seen.found.outline.front_end])
+    front = seen.found.outline.front_matter
     found = _OTHER_PLANS.search(front)
     return front.count("\n", 0, found.start()) if found else None
 

@@ -69,7 +69,7 @@ def task_elements(found: Survey) -> list[Span]:
 
 def cursor_to_dos(found: Survey) -> list[Span]:
     source, root = found.outline.source, found.outline.sections[0]
-    front = "".join(f"{line}\n" for line in source.lines[: found.outline.front_end])
+    front = found.outline.front_matter
     if not (listed := _TO_DOS.search(front)):
         return []
     rows = range(front.count("\n", 0, listed.start()), front.count("\n", 0, listed.end()))

@@ -102,6 +102,10 @@ class Outline:
     unclosed: tuple[int, str] | None = None
     """The row of a fence or comment that runs to the end of the file, and the text that would close it."""
 
+    @property
+    def front_matter(self) -> str:
+        return "".join(f"{line}\n" for line in self.source.lines[: self.front_end])
+
     def is_blank(self, row: int, end: int) -> bool:
         return not any(map(str.strip, self.source.lines[row:end]))
 

@@ -24,7 +24,7 @@ def overview(found: Survey, taken: bytearray) -> str:
     sections = [each for each in found.outline.sections if each.row < 0 or not taken[each.row]]
     title = title_of(found.outline)
     parts = [text for each in sections if (text := _text(found, each, taken, each is title))]
-    parts += _IN_FRONT.findall(_front(found))
+    parts += _IN_FRONT.findall(found.outline.front_matter)
     share = _fair_share([len(part) + 2 for part in parts], MAX_OVERVIEW)
     return clip("\n\n".join(clip(part, share - 2) for part in parts), MAX_OVERVIEW)
 
@@ -49,15 +49,11 @@ def note_places(found: Survey, tasks: list[RawTask]) -> None:
 
 def _name(found: Survey, tasks: list[RawTask]) -> str:
     """The title in the front matter, and the first heading unless that is only the first group of tasks."""
-    names = _FRONT_TITLE.findall(_front(found))
+    names = _FRONT_TITLE.findall(found.outline.front_matter)
     for first in found.outline.sections[1:2]:
         if first.level == 1 or not any(first.row <= task.row < first.end for task in tasks):
             names.append(first.text.removesuffix(STAMP))
     return " ".join(names)
-
-
-def _front(found: Survey) -> str:
-    return "\n".join(found.outline.source.lines[: found.outline.front_end])
 
 
 def _text(found: Survey, section: Section, taken: bytearray, is_title: bool) -> str:

@@ -61,11 +61,15 @@ def _links(top: Path, paths: list[str]) -> Iterator[str]:
         yield f"{path} is a link to {target}, which is {fault}.\nRemove it, or link within the repository."
 
 
+def _content(file: Path) -> bytes:
+    return b"" if os.path.islink(file) else content_of(file) or b""
+
+
 def holding_own_path(tree: Checkout, paths: list[str]) -> list[str]:
     """The text files that name the lane's folder. A check would find the lane's files there, and pass."""
     spellings, found = {os.fsencode(tree.top), os.fsencode(os.path.realpath(tree.top))}, []
     for path in paths if tree.space.has_lanes else ():
-        text = b"" if os.path.islink(tree.top / path) else content_of(tree.top / path) or b""
+        text = _content(tree.top / path)
         if any(spelling in text for spelling in spellings) and b"\0" not in text:
             found.append(path)
     return found
@@ -124,7 +128,7 @@ def _alike(one: Path, other: Path) -> bool:
 
 def _markers(tree: Checkout, base: str, paths: list[str], task: str) -> Iterator[str]:
     for path in paths:
-        text = b"" if os.path.islink(tree.top / path) else content_of(tree.top / path) or b""
+        text = _content(tree.top / path)
         labels = _CLOSES.findall(text) if b"<<<<<<< " in text and _OPENS.search(text) else []
         if not labels or b"\0" in text:
             continue

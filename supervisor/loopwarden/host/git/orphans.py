@@ -35,9 +35,7 @@ def remove_orphans(tree: Checkout, deleted: Sequence[str], set_up_at: float) -> 
     if built:
         # TypeScript trusts this record, and would not write an output again if its source came back.
         orphans += [name for name in outputs if name.endswith(".tsbuildinfo")]
-    unlock_parents(tree.top, orphans)
-    for name in orphans:
-        _remove(tree, name)
+    remove_outputs(tree, orphans)
     # Nothing says when a folder was made.
     folders = (entry for entry in entries if entry.endswith("/") and "__pycache__" not in entry)
     return was_set_up or (bool(built) and not all((tree.top / entry).exists() for entry in folders))
@@ -48,13 +46,11 @@ def built_files(tree: Checkout) -> set[str]:
     return {name for name in _all_outputs(tree, ignored_entries(tree), set()) if "__pycache__" not in name}
 
 
-def remove_built_since(tree: Checkout, before: set[str]) -> bool:
-    """Returns whether there was anything that `built_files` did not have then."""
-    new = sorted(built_files(tree) - before)
-    unlock_parents(tree.top, new)
-    for name in new:
-        _remove(tree, name, keep=before)
-    return bool(new)
+def remove_outputs(tree: Checkout, names: Sequence[str], keep: Container[str] = ()) -> None:
+    """With the folders that are then empty, but for those to `keep`."""
+    unlock_parents(tree.top, names)
+    for name in names:
+        _remove(tree, name, keep)
 
 
 def _all_outputs(tree: Checkout, entries: list[str], own: set[Path]) -> dict[str, bool]:
@@ -91,7 +87,7 @@ def _is_left_alone(folder: Path, own: set[Path]) -> bool:
     return folder.name in _DEPENDENCIES and folder not in own
 
 
-def _remove(tree: Checkout, name: str, keep: Container[str] = ()) -> None:
+def _remove(tree: Checkout, name: str, keep: Container[str]) -> None:
     # It ends at the first folder that is not empty.
     with contextlib.suppress(OSError):
         remove_tree(tree.top / name)

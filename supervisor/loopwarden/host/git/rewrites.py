@@ -25,6 +25,10 @@ class Rewrite(NamedTuple):
     """No check has seen these as they stand."""
 
 
+def named(commits: Sequence[Commit]) -> str:
+    return some([f"{commit.hash[:7]} {commit.subject[:60]}" for commit in commits])
+
+
 def commits_in(git: Git, tip: str, without: list[str], paths: Sequence[str] = ()) -> list[Commit]:
     """The oldest first. With `paths`, only those that change one of them."""
     options = ("--reverse", "--no-merges", "--no-show-signature", "--ignore-missing", "-z", _FORMAT)
@@ -48,7 +52,9 @@ def withdrawn(git: Git, source: str, tip: str) -> list[Commit]:
     if not (earlier := git.maybe("reflog", "-n", "200", "--format=%H", ref, "--").split()):
         return []
     gone = set(git("rev-list", "--ignore-missing", *earlier, f"^{ref}", "--").split())
-    found = [each for each in commits_in(git, tip, [ref]) if each.hash in gone and not each.task]
+    unmerged = commits_in(git, tip, [ref]) if gone else []
+    if not (found := [each for each in unmerged if each.hash in gone and not each.task]):
+        return []
     # A commit that was only rebased or reworded does no harm, unless no history is left in common.
     is_related = git.succeeds("merge-base", ref, tip)
     return found if not is_related or lacking(git, [ref], {each.hash for each in found}) else []

@@ -47,14 +47,12 @@ def _parallel(forecast: Forecast) -> list[str]:
     advice = f" `loopwarden run --lanes {widest}` would use that." if forecast.lanes < widest else ""
     lines = [f"  wave {number}: {some(ids, 8)}" for number, ids in enumerate(forecast.waves, 1) if ids[1:]]
     shape = f"{counted(forecast.tasks, 'task')} in {counted(len(forecast.waves), 'wave')}"
-    caveat = [
-        "  Tasks with no number or dependency count as independent. Number those that must go in order."
-    ]
-    return [
-        f"Up to {widest} tasks can run in parallel ({shape}).{advice}",
-        *_cut(lines),
-        *(caveat if forecast.unordered else []),
-    ]
+    lines = [f"Up to {widest} tasks can run in parallel ({shape}).{advice}", *_cut(lines)]
+    if forecast.unordered:
+        lines.append(
+            "  Tasks with no number or dependency count as independent. Number those that must go in order."
+        )
+    return lines
 
 
 def _estimate(forecast: Forecast) -> list[str]:
